@@ -1,0 +1,64 @@
+//! The faults that `--plant` asks for.
+
+use std::time::{Duration, Instant};
+
+use memmap2::MmapOptions;
+use selftest_protocol::injection::Fault;
+
+/// A hang or a crash comes at this launch call, so that there is something recorded to survive it.
+const FATAL_LAUNCH: u64 = 3;
+
+/// `earlier` is the number of launch calls before this one.
+pub fn on_launch(faults: &[Fault], earlier: u64) {
+    for fault in faults {
+        match *fault {
+            Fault::Cost(cost) => burn(cost),
+            Fault::Leak { bytes } => leak(earlier, bytes),
+            Fault::Hang if earlier + 1 >= FATAL_LAUNCH => loop {
+                std::thread::park();
+            },
+            Fault::Crash if earlier + 1 >= FATAL_LAUNCH => std::process::abort(),
+            Fault::Hang | Fault::Crash | Fault::Drop { .. } => {}
+        }
+    }
+}
+
+/// How many of `count` records to discard, after `earlier` ones. It rounds up, so that a small share still bites.
+pub fn records_to_drop(faults: &[Fault], earlier: u64, count: u64) -> u64 {
+    let dropped = |fault: &Fault| match *fault {
+        Fault::Drop { share } => {
+            let owed = |records: u64| (records as f64 * share).ceil() as u64;
+            owed(earlier + count) - owed(earlier)
+        }
+        _ => 0,
+    };
+    faults.iter().map(dropped).sum()
+}
+
+fn burn(cost: Duration) {
+    let start = Instant::now();
+    while start.elapsed() < cost {}
+}
+
+/// Leaks whole pages as they fall due, so that no allocator's overhead is added to what was planted.
+fn leak(earlier: u64, bytes: u64) {
+    // SAFETY: the call takes only a number.
+    let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) }.max(1).cast_unsigned();
+    let pages_due = (earlier + 1).saturating_mul(bytes) / page - earlier.saturating_mul(bytes) / page;
+    if pages_due > 0 {
+        std::mem::forget(MmapOptions::new().len((pages_due * page) as usize).populate().map_anon());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_dropped_share_does_not_depend_on_how_records_are_batched() {
+        let faults = [Fault::Drop { share: 0.05 }];
+        assert_eq!(records_to_drop(&faults, 0, 700), 35);
+        assert_eq!((0..100).map(|batch| records_to_drop(&faults, batch * 7, 7)).sum::<u64>(), 35);
+        assert_eq!(records_to_drop(&[Fault::Hang], 0, 700), 0);
+    }
+}

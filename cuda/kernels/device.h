@@ -1,0 +1,33 @@
+/* The two device operations that the kernels need, without NVIDIA's headers:
+ * once as PTX, and once for the host, where the simulator runs the same kernels. */
+typedef unsigned long long u64;
+
+#ifdef __CUDA__
+
+#define KERNEL extern "C" __attribute__((global)) void
+
+static inline __attribute__((device)) void increment(u64 *counter) {
+  asm volatile("red.add.u64 [%0], 1;" : : "l"(counter) : "memory");
+}
+
+static inline __attribute__((device)) u64 now_ns(void) {
+  u64 now;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+  return now;
+}
+
+#else
+
+#include <time.h>
+
+#define KERNEL void
+
+static inline void increment(u64 *counter) { __atomic_fetch_add(counter, 1, __ATOMIC_RELAXED); }
+
+static inline u64 now_ns(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (u64)now.tv_sec * 1000000000 + (u64)now.tv_nsec;
+}
+
+#endif

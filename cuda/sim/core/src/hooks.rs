@@ -1,0 +1,72 @@
+//! The private door between the stand-in driver and the stand-in CUPTI.
+//!
+//! Like the real pair, they meet through `cuGetExportTable`. Neither works with the other's real counterpart.
+
+use std::ffi::c_void;
+
+use cudarc::cupti::sys::{CUpti_CallbackData, CUpti_CallbackIdResource};
+
+pub const EXPORT_TABLE_ID: [u8; 16] = *b"selftest-sim-v01";
+
+/// What the driver offers.
+#[repr(C)]
+pub struct ExportTable {
+    pub attach: extern "C" fn(&'static Tool),
+    /// The context's id, or 0 if it is not a live context.
+    pub context_id: extern "C" fn(Handle) -> u32,
+    pub device_count: extern "C" fn() -> u32,
+}
+
+/// What the driver tells an attached CUPTI.
+#[repr(C)]
+pub struct Tool {
+    /// At the entry and at the exit of a driver call.
+    pub api_call: extern "C" fn(&mut ApiCall),
+    pub resource:
+        extern "C" fn(CUpti_CallbackIdResource, context: Handle, stream: Handle, detail: *mut c_void),
+    /// Asked at each launch, since what is recorded depends on what was enabled then.
+    pub interest: extern "C" fn(context_id: u32) -> Interest,
+    /// Called from whichever thread runs the device.
+    pub kernel_ran: extern "C" fn(&KernelRun),
+}
+
+/// An opaque handle as a caller holds it.
+pub type Handle = usize;
+
+#[repr(C)]
+pub struct ApiCall {
+    pub id: u32,
+    pub data: CUpti_CallbackData,
+    /// CUPTI's own note from the entry to the exit.
+    pub entered_ns: u64,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct Interest {
+    /// The kind of activity record to write, or 0 for none.
+    pub record_kind: u32,
+    pub sampled: bool,
+    /// The launch call must wait for the kernel.
+    pub serialised: bool,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct KernelRun {
+    /// The address of a C string that is never freed.
+    pub name: usize,
+    pub function_index: u32,
+    pub interest: Interest,
+    pub device: u32,
+    pub context_id: u32,
+    pub stream_id: u32,
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub correlation_id: u32,
+    /// Both are 0 outside a graph.
+    pub graph_id: u32,
+    pub graph_node_id: u64,
+    pub start_ns: u64,
+    pub end_ns: u64,
+}

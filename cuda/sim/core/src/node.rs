@@ -1,0 +1,97 @@
+//! The simulated node. `SELFTEST_SIM` lists the ways in which it differs from a healthy one with one GPU.
+
+use std::sync::LazyLock;
+
+pub const GPU_NAME: &str = "Simulated GPU";
+pub const GPU_MEMORY_BYTES: u64 = 16 << 30;
+/// One cycle is then one nanosecond.
+pub const GPU_CLOCK_MHZ: u32 = 1000;
+pub const CUDA_VERSION: i32 = 12090;
+
+static WORDS: LazyLock<String> = LazyLock::new(|| std::env::var("SELFTEST_SIM").unwrap_or_default());
+
+#[derive(Clone, Copy)]
+pub enum Condition {
+    /// Another process holds a context on every GPU.
+    Busy,
+    /// Another tool holds the performance counters.
+    CountersBusy,
+    /// `NVreg_RestrictProfilingToAdminUsers=0`.
+    CountersOpen,
+    /// The device accepts launches and runs only some.
+    LosesKernels,
+    NoNvml,
+    Throttled,
+}
+
+impl Condition {
+    pub fn holds(self) -> bool {
+        let word = match self {
+            Self::Busy => "busy",
+            Self::CountersBusy => "counters-busy",
+            Self::CountersOpen => "counters-open",
+            Self::LosesKernels => "loses-kernels",
+            Self::NoNvml => "no-nvml",
+            Self::Throttled => "throttled",
+        };
+        words().any(|given| given == word)
+    }
+}
+
+fn words() -> impl Iterator<Item = &'static str> {
+    WORDS.split(',').map(str::trim)
+}
+
+/// One of the node's GPUs, by its position on the bus.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Gpu(pub u8);
+
+impl Gpu {
+    pub fn all() -> Vec<Self> {
+        let count = words().find_map(|word| word.strip_prefix("gpus=")?.parse().ok()).unwrap_or(1);
+        (0..count).map(Self).collect()
+    }
+
+    /// Those that `CUDA_VISIBLE_DEVICES` leaves, in its order.
+    pub fn visible() -> Vec<Self> {
+        match std::env::var("CUDA_VISIBLE_DEVICES") {
+            Ok(list) => Self::listed(&list, &Self::all()),
+            Err(_) => Self::all(),
+        }
+    }
+
+    /// An entry is an index or the start of one UUID. The list ends at the first entry that is neither.
+    fn listed(list: &str, all: &[Self]) -> Vec<Self> {
+        let named = |entry: &str| {
+            let mut matches = all.iter().filter(|gpu| match entry.trim().parse::<u8>() {
+                Ok(index) => gpu.0 == index,
+                Err(_) => entry.starts_with("GPU-") && gpu.uuid_text().starts_with(entry),
+            });
+            matches.next().filter(|_| matches.next().is_none()).copied()
+        };
+        list.split(',').map_while(named).collect()
+    }
+
+    pub fn uuid(self) -> [u8; 16] {
+        [0x5e, 0x1f, 0x7e, self.0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0]
+    }
+
+    pub fn uuid_text(self) -> String {
+        format!("GPU-5e1f7e{:02x}-0000-0000-0000-000000000000", self.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_visible_list_ends_at_its_first_bad_entry() {
+        let all = [Gpu(0), Gpu(1), Gpu(2)];
+        assert_eq!(Gpu::listed("2,0", &all), [Gpu(2), Gpu(0)]);
+        assert_eq!(Gpu::listed("1,-1,0", &all), [Gpu(1)]);
+        assert_eq!(Gpu::listed("GPU-5e1f7e02", &all), [Gpu(2)]);
+        assert_eq!(Gpu::listed("GPU-5e1f", &all), []);
+        assert_eq!(Gpu::listed("", &all), []);
+    }
+}

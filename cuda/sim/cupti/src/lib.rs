@@ -1,0 +1,13 @@
+//! A stand-in for `libcupti`. `docs/simulator.md` says which parts of NVIDIA's contract it keeps.
+
+#![allow(non_snake_case, reason = "the names are NVIDIA's")]
+
+#[macro_use]
+mod api;
+mod activity;
+mod attach;
+mod buffers;
+mod callbacks;
+mod counters;
+mod sampler;
+mod sampling;

@@ -1,0 +1,161 @@
+//! The device, through cudarc's thin layer, where a launch is exactly one driver call.
+//!
+//! Like most CUDA programs, the workload leaves its context and everything in it to the driver at exit.
+
+use std::ffi::{CStr, c_void};
+
+use cudarc::driver::result::{self, DriverError};
+use cudarc::driver::sys;
+use selftest_protocol::workload::{Failure, Kernel, SPIN_KERNEL, TICK_KERNEL};
+
+const PTX: &str = concat!(include_str!("../../cuda/kernels/kernels.ptx"), "\0");
+
+/// Every driver function that this file reaches. The survey checks for them first.
+pub const DRIVER_FUNCTIONS: [&str; 19] = [
+    "cuCtxSetCurrent",
+    "cuCtxSynchronize",
+    "cuDeviceGet",
+    "cuDevicePrimaryCtxRetain",
+    "cuGetErrorName",
+    "cuGraphDestroy",
+    "cuGraphInstantiateWithFlags",
+    "cuGraphLaunch",
+    "cuInit",
+    "cuLaunchKernel",
+    "cuMemAlloc_v2",
+    "cuMemcpyDtoH_v2",
+    "cuMemsetD8_v2",
+    "cuModuleGetFunction",
+    "cuModuleLoadData",
+    "cuStreamBeginCapture_v2",
+    "cuStreamCreate",
+    "cuStreamEndCapture",
+    "cuStreamSynchronize",
+];
+
+fn failed(function: &'static str) -> impl Fn(DriverError) -> Failure {
+    move |error| {
+        let (name, code) =
+            (error.error_name().unwrap_or(c"an unknown error").to_string_lossy(), error.0 as u32);
+        Failure { message: format!("{function} returned {name} ({code})"), code: Some(code) }
+    }
+}
+
+pub struct Gpu {
+    context: sys::CUcontext,
+    tick: sys::CUfunction,
+    spin: sys::CUfunction,
+    /// A `u64` on the device, to which each kernel adds one.
+    counter: sys::CUdeviceptr,
+}
+
+// SAFETY: the driver's handles may be used from any thread, and these are never destroyed.
+unsafe impl Sync for Gpu {}
+
+impl Gpu {
+    pub fn open(ordinal: u32) -> Result<Self, Failure> {
+        result::init().map_err(failed("cuInit"))?;
+        let device = result::device::get(ordinal.cast_signed()).map_err(failed("cuDeviceGet"))?;
+        // SAFETY: each handle comes from the call before it, and the PTX ends in a zero byte.
+        let gpu = unsafe {
+            let context = result::primary_ctx::retain(device).map_err(failed("cuDevicePrimaryCtxRetain"))?;
+            result::ctx::set_current(context).map_err(failed("cuCtxSetCurrent"))?;
+            let module =
+                result::module::load_data(PTX.as_ptr().cast()).map_err(failed("cuModuleLoadData"))?;
+            let function = |name: &CStr| {
+                result::module::get_function(module, name.into()).map_err(failed("cuModuleGetFunction"))
+            };
+            let counter = result::malloc_sync(size_of::<u64>()).map_err(failed("cuMemAlloc"))?;
+            result::memset_d8_sync(counter, 0, size_of::<u64>()).map_err(failed("cuMemsetD8"))?;
+            Self { context, tick: function(TICK_KERNEL)?, spin: function(SPIN_KERNEL)?, counter }
+        };
+        // The memset is asynchronous, and our streams do not wait for the stream that it is in.
+        result::ctx::synchronize().map_err(failed("cuCtxSynchronize"))?;
+        Ok(gpu)
+    }
+
+    /// How many kernels the device says that it ran. Call it on the thread that opened the GPU.
+    pub fn executed(&self) -> Result<u64, Failure> {
+        let mut count = [0_u64];
+        result::ctx::synchronize().map_err(failed("cuCtxSynchronize"))?;
+        // SAFETY: the counter is one `u64`.
+        unsafe { result::memcpy_dtoh_sync(&mut count, self.counter) }.map_err(failed("cuMemcpyDtoH"))?;
+        Ok(count[0])
+    }
+
+    /// A stream for the calling thread.
+    pub fn stream(&self) -> Result<Stream<'_>, Failure> {
+        // SAFETY: the context is never released.
+        unsafe { result::ctx::set_current(self.context) }.map_err(failed("cuCtxSetCurrent"))?;
+        let handle = result::stream::create(result::stream::StreamKind::NonBlocking);
+        Ok(Stream { gpu: self, handle: handle.map_err(failed("cuStreamCreate"))? })
+    }
+}
+
+pub struct Stream<'a> {
+    gpu: &'a Gpu,
+    handle: sys::CUstream,
+}
+
+/// What one launch call sends to the device.
+#[derive(Clone, Copy)]
+pub struct Work(Payload);
+
+#[derive(Clone, Copy)]
+enum Payload {
+    Kernel { function: sys::CUfunction, length_ns: u64 },
+    Graph(sys::CUgraphExec),
+}
+
+impl Stream<'_> {
+    pub fn kernel(&self, kernel: Kernel) -> Work {
+        Work(match kernel {
+            Kernel::Tick => Payload::Kernel { function: self.gpu.tick, length_ns: 0 },
+            Kernel::Spin(length) => {
+                Payload::Kernel { function: self.gpu.spin, length_ns: length.as_nanos() as u64 }
+            }
+        })
+    }
+
+    /// A graph that runs the kernel `nodes` times in a row. Nothing runs while it is captured.
+    pub fn graph(&self, kernel: Kernel, nodes: u32) -> Result<Work, Failure> {
+        let (mode, mut executable) =
+            (sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL, std::ptr::null_mut());
+        // SAFETY: the stream is live, and the graph is destroyed only after its last use.
+        unsafe {
+            result::stream::begin_capture(self.handle, mode).map_err(failed("cuStreamBeginCapture"))?;
+            (0..nodes).try_for_each(|_| self.launch(self.kernel(kernel)))?;
+            let graph = result::stream::end_capture(self.handle).map_err(failed("cuStreamEndCapture"))?;
+            sys::cuGraphInstantiateWithFlags(&raw mut executable, graph, 0)
+                .result()
+                .map_err(failed("cuGraphInstantiate"))?;
+            result::graph::destroy(graph).map_err(failed("cuGraphDestroy"))?;
+        }
+        Ok(Work(Payload::Graph(executable)))
+    }
+
+    #[inline]
+    pub fn launch(&self, work: Work) -> Result<(), Failure> {
+        match work.0 {
+            Payload::Kernel { function, mut length_ns } => {
+                let mut counter = self.gpu.counter;
+                let mut arguments: [*mut c_void; 2] =
+                    [(&raw mut counter).cast(), (&raw mut length_ns).cast()];
+                // SAFETY: both kernels take a prefix of these arguments, which the driver copies before it returns.
+                unsafe {
+                    result::launch_kernel(function, (1, 1, 1), (1, 1, 1), 0, self.handle, &mut arguments)
+                }
+                .map_err(failed("cuLaunchKernel"))
+            }
+            Payload::Graph(graph) => {
+                // SAFETY: neither handle is ever destroyed.
+                unsafe { result::graph::launch(graph, self.handle) }.map_err(failed("cuGraphLaunch"))
+            }
+        }
+    }
+
+    pub fn synchronize(&self) -> Result<(), Failure> {
+        // SAFETY: the stream is never destroyed.
+        unsafe { result::stream::synchronize(self.handle) }.map_err(failed("cuStreamSynchronize"))
+    }
+}

@@ -1,0 +1,145 @@
+//! One launching thread.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use hdrhistogram::Histogram;
+use selftest_protocol::workload::{Failure, Job, Phase, PhaseResult, Shape, Spread};
+
+use crate::chain::selftest_gpu_root;
+use crate::cuda::{Gpu, Stream, Work};
+use crate::pacer::Pacer;
+
+/// A lane's running totals. Only the lane writes them, and they have a cache line to themselves.
+#[derive(Default)]
+#[repr(align(128))]
+pub struct Progress {
+    pub kernels: AtomicU64,
+    pub in_launch_ns: AtomicU64,
+}
+
+impl Progress {
+    fn add(&self, kernels: u64, in_launch_ns: u64) {
+        for (total, amount) in [(&self.kernels, kernels), (&self.in_launch_ns, in_launch_ns)] {
+            total.store(total.load(Ordering::Relaxed) + amount, Ordering::Relaxed);
+        }
+    }
+}
+
+/// What one or more lanes did in a phase.
+pub struct Tally {
+    kernels: u64,
+    calls: u64,
+    launching: Duration,
+    until_idle: Duration,
+    launch_ns: Histogram<u64>,
+    lateness_ns: Histogram<u64>,
+}
+
+impl Tally {
+    pub fn new() -> Result<Self, Failure> {
+        const HOUR_NS: u64 = 3_600_000_000_000;
+        let histogram =
+            || Histogram::new_with_max(HOUR_NS, 2).map_err(|error| Failure::new(error.to_string()));
+        let (launching, until_idle) = Default::default();
+        Ok(Self {
+            kernels: 0,
+            calls: 0,
+            launching,
+            until_idle,
+            launch_ns: histogram()?,
+            lateness_ns: histogram()?,
+        })
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        self.kernels += other.kernels;
+        self.calls += other.calls;
+        self.launching = self.launching.max(other.launching);
+        self.until_idle = self.until_idle.max(other.until_idle);
+        self.launch_ns += &other.launch_ns;
+        self.lateness_ns += &other.lateness_ns;
+    }
+
+    pub fn result(&self) -> PhaseResult {
+        let spread = |histogram: &Histogram<u64>| {
+            let at = |quantile| {
+                Duration::from_nanos(histogram.median_equivalent(histogram.value_at_quantile(quantile)))
+            };
+            Spread { median: at(0.5), p99: at(0.99) }
+        };
+        PhaseResult {
+            kernels: self.kernels,
+            calls: self.calls,
+            launching: self.launching,
+            until_idle: self.until_idle,
+            launch_time: spread(&self.launch_ns),
+            lateness: spread(&self.lateness_ns),
+        }
+    }
+}
+
+pub struct Lane<'a> {
+    job: &'a Job,
+    stream: Stream<'a>,
+    progress: &'a Progress,
+}
+
+impl<'a> Lane<'a> {
+    pub fn new(job: &'a Job, gpu: &'a Gpu, progress: &'a Progress) -> Result<Self, Failure> {
+        Ok(Self { job, stream: gpu.stream()?, progress })
+    }
+
+    pub fn prepare(&self, phase: &Phase) -> Result<Work, Failure> {
+        match self.job.shape {
+            Shape::Graph { kernels } => self.stream.graph(phase.kernel, kernels),
+            Shape::Steady | Shape::Burst { .. } => Ok(self.stream.kernel(phase.kernel)),
+        }
+    }
+
+    pub fn run(&self, phase: &Phase, work: Work) -> Result<Tally, Failure> {
+        let (mut tally, mut outcome) = (Tally::new()?, Ok(()));
+        selftest_gpu_root(&mut || outcome = self.follow_schedule(phase, work, &mut tally));
+        outcome.map(|()| tally)
+    }
+
+    fn follow_schedule(&self, phase: &Phase, work: Work, tally: &mut Tally) -> Result<(), Failure> {
+        let (kernels, calls) = (self.job.shape.kernels_per_beat(), self.job.shape.calls_per_beat());
+        let kernels_per_call = u64::from(kernels / calls);
+        let start = Instant::now();
+        let stop = start + phase.time_limit;
+        let pacer = phase.beats_per_sec.map(|rate| Pacer::new(start, rate, self.job.wait));
+        let (mut beat_began, mut call_ended) = (start, start);
+
+        for beat in 0..phase.beats {
+            if let Some(pacer) = &pacer {
+                let due = pacer.due(beat);
+                beat_began = pacer.wait_until(due);
+                tally.lateness_ns.saturating_record(nanos(beat_began - due));
+            }
+            for _ in 0..calls {
+                let call_began = Instant::now();
+                self.stream.launch(work)?;
+                call_ended = Instant::now();
+                let took_ns = nanos(call_ended - call_began);
+                tally.launch_ns.saturating_record(took_ns);
+                self.progress.add(kernels_per_call, took_ns);
+            }
+            tally.kernels += u64::from(kernels);
+            tally.calls += u64::from(calls);
+            if call_ended >= stop {
+                break;
+            }
+        }
+        // A paced beat owns a whole period, or n beats would seem to take n - 1 periods.
+        let last_beat_ends = pacer.map_or(call_ended, |pacer| call_ended.max(beat_began + pacer.period()));
+        tally.launching = last_beat_ends - start;
+        self.stream.synchronize()?;
+        tally.until_idle = start.elapsed();
+        Ok(())
+    }
+}
+
+fn nanos(duration: Duration) -> u64 {
+    duration.as_nanos() as u64
+}

@@ -1,0 +1,70 @@
+//! Reads this process's CPU time and memory.
+
+use std::fs;
+use std::io;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use selftest_protocol::workload::Sample;
+
+use crate::lane::Progress;
+
+/// A thread of this process, as another thread can watch it.
+#[derive(Clone)]
+pub struct WatchedThread {
+    cpu_clock: libc::clockid_t,
+    schedstat: String,
+}
+
+impl WatchedThread {
+    pub fn current() -> Self {
+        let mut cpu_clock = 0;
+        // SAFETY: the thread is this one, and `cpu_clock` is a valid place for the result.
+        unsafe { libc::pthread_getcpuclockid(libc::pthread_self(), &raw mut cpu_clock) };
+        let task = fs::read_link("/proc/thread-self").unwrap_or_default();
+        Self { cpu_clock, schedstat: format!("/proc/{}/schedstat", task.display()) }
+    }
+
+    /// Zero on a kernel that does not keep the figure.
+    fn cpu_wait(&self) -> Duration {
+        let text = fs::read_to_string(&self.schedstat).unwrap_or_default();
+        Duration::from_nanos(text.split(' ').nth(1).and_then(|field| field.parse().ok()).unwrap_or(0))
+    }
+}
+
+/// Call it from the one thread of ours that is not a lane.
+pub fn sample(lanes: &[WatchedThread], progress: &[Progress]) -> io::Result<Sample> {
+    // Reading a thread's clock brings its share of the process's clock up to date, so the threads come first.
+    let lanes_cpu = lanes.iter().map(|lane| cpu_time(lane.cpu_clock)).sum::<io::Result<Duration>>()?;
+    let own_cpu = lanes_cpu + cpu_time(libc::CLOCK_THREAD_CPUTIME_ID)?;
+    Ok(Sample {
+        background_cpu: cpu_time(libc::CLOCK_PROCESS_CPUTIME_ID)?.saturating_sub(own_cpu),
+        kernels: progress.iter().map(|lane| lane.kernels.load(Ordering::Relaxed)).sum(),
+        in_launch: Duration::from_nanos(
+            progress.iter().map(|lane| lane.in_launch_ns.load(Ordering::Relaxed)).sum(),
+        ),
+        cpu_wait: lanes.iter().map(WatchedThread::cpu_wait).sum(),
+        memory_bytes: memory_bytes()?,
+    })
+}
+
+fn cpu_time(clock: libc::clockid_t) -> io::Result<Duration> {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `time` is a valid place for the result.
+    if unsafe { libc::clock_gettime(clock, &raw mut time) } != 0 {
+        return Err(io::Error::last_os_error());
+    }
+    Ok(Duration::new(time.tv_sec.cast_unsigned(), time.tv_nsec as u32))
+}
+
+/// `smaps_rollup` is exact. The counters in `status` can lag by a megabyte on a machine with many CPUs.
+fn memory_bytes() -> io::Result<u64> {
+    let text =
+        fs::read_to_string("/proc/self/smaps_rollup").or_else(|_| fs::read_to_string("/proc/self/status"))?;
+    let kibibytes = text.lines().filter_map(|line| {
+        let (_, value) =
+            line.split_once(':').filter(|(key, _)| ["Rss", "Swap", "VmRSS", "VmSwap"].contains(key))?;
+        value.trim().strip_suffix(" kB")?.parse::<u64>().ok()
+    });
+    Ok(kibibytes.sum::<u64>() * 1024)
+}

@@ -1,0 +1,138 @@
+//! One workload process. Its main thread starts the lanes, leads them through the phases and keeps the journal.
+
+use std::io::{self, Read};
+use std::path::Path;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::thread;
+
+use selftest_protocol::INJECTION_VARIABLE;
+use selftest_protocol::journal::Writer;
+use selftest_protocol::loader::loaded_libraries;
+use selftest_protocol::workload::{Event, Failure, Job, Phase, PhaseResult, Sample, Totals};
+
+use crate::cuda::Gpu;
+use crate::lane::{Lane, Progress, Tally};
+use crate::meter::{self, WatchedThread};
+
+pub fn run(job: &Job) -> Result<(), Failure> {
+    let journal = Writer::open(&job.journal)?;
+    let outcome = work(job, &journal);
+    journal.append(&outcome.clone().map_or_else(Event::Failed, Event::Finished))?;
+    outcome.map(drop)
+}
+
+fn work(job: &Job, journal: &Writer<Event>) -> Result<Totals, Failure> {
+    let gpu = Gpu::open(job.device)?;
+    let progress: Vec<Progress> = (0..job.threads).map(|_| Progress::default()).collect();
+    let mut totals = Totals::default();
+
+    thread::scope(|scope| {
+        let (reply, replies) = mpsc::channel();
+        let mut crew =
+            Crew { job, journal, progress: &progress, threads: Vec::new(), starters: Vec::new(), replies };
+        for progress in &progress {
+            let (starter, starts) = mpsc::channel();
+            let (gpu, reply) = (&gpu, reply.clone());
+            thread::Builder::new().name("selftest-lane".into()).spawn_scoped(scope, move || {
+                if let Err(failure) = serve(job, gpu, progress, &starts, &reply) {
+                    let _ = reply.send(Reply::Failed(failure));
+                }
+            })?;
+            crew.starters.push(starter);
+            crew.await_reply(&mut Tally::new()?)?;
+        }
+
+        journal.append(&Event::Ready)?;
+        io::stdin().read_to_end(&mut Vec::new())?;
+        for phase in &job.phases {
+            let result = crew.lead(phase)?;
+            totals.launched += result.kernels;
+            totals.calls += result.calls;
+        }
+        Ok::<_, Failure>(())
+    })?;
+
+    Ok(Totals { executed: gpu.executed()?, injected: is_injected(), ..totals })
+}
+
+enum Reply {
+    Ready(WatchedThread),
+    Done(Box<Tally>),
+    Failed(Failure),
+}
+
+/// A lane's life. It outlasts the last phase, so that its CPU clock can still be read.
+fn serve(
+    job: &Job,
+    gpu: &Gpu,
+    progress: &Progress,
+    starts: &Receiver<()>,
+    reply: &Sender<Reply>,
+) -> Result<(), Failure> {
+    let lane = Lane::new(job, gpu, progress)?;
+    // A phase reuses the graph of the one before it if it can, or the warm-up would warm the wrong graph.
+    let mut works = Vec::new();
+    for phase in &job.phases {
+        let reused = works.last().copied().filter(|&(last, _): &(&Phase, _)| last.kernel == phase.kernel);
+        works.push((phase, reused.map_or_else(|| lane.prepare(phase), |(_, work)| Ok(work))?));
+    }
+    let _ = reply.send(Reply::Ready(WatchedThread::current()));
+    for ((), (phase, work)) in starts.iter().zip(works) {
+        let _ = reply.send(Reply::Done(Box::new(lane.run(phase, work)?)));
+    }
+    Ok(())
+}
+
+struct Crew<'a> {
+    job: &'a Job,
+    journal: &'a Writer<Event>,
+    progress: &'a [Progress],
+    threads: Vec<WatchedThread>,
+    starters: Vec<Sender<()>>,
+    replies: Receiver<Reply>,
+}
+
+impl Crew<'_> {
+    fn lead(&mut self, phase: &Phase) -> Result<PhaseResult, Failure> {
+        let mut tally = Tally::new()?;
+        self.journal.append(&Event::PhaseStarted(phase.role, self.sample()?))?;
+        for starter in &self.starters {
+            let _ = starter.send(());
+        }
+        for _ in 0..self.job.threads {
+            self.await_reply(&mut tally)?;
+        }
+        self.journal.append(&Event::PhaseEnded(tally.result(), self.sample()?))?;
+        Ok(tally.result())
+    }
+
+    /// Takes one reply, and samples while it waits.
+    fn await_reply(&mut self, tally: &mut Tally) -> Result<(), Failure> {
+        loop {
+            match self.replies.recv_timeout(self.job.sample_every) {
+                Ok(Reply::Ready(thread)) => break self.threads.push(thread),
+                Ok(Reply::Done(lane)) => break tally.merge(&lane),
+                Ok(Reply::Failed(failure)) => return Err(failure),
+                Err(RecvTimeoutError::Disconnected) => {
+                    return Err(Failure::new("the launching threads are gone"));
+                }
+                // A lane that has failed has no clock left to read, and its reply is on its way.
+                Err(RecvTimeoutError::Timeout) => {
+                    if let Ok(sample) = self.sample() {
+                        self.journal.append(&Event::Sampled(sample))?;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn sample(&self) -> io::Result<Sample> {
+        meter::sample(&self.threads, self.progress)
+    }
+}
+
+fn is_injected() -> bool {
+    let named = std::env::var_os(INJECTION_VARIABLE).and_then(|path| Path::new(&path).canonicalize().ok());
+    named.is_some() && loaded_libraries().iter().any(|library| library.canonicalize().ok() == named)
+}

@@ -1,0 +1,63 @@
+//! The values of `--plant`.
+
+use std::time::Duration;
+
+use selftest_protocol::injection::Fault;
+
+use crate::units::{Bytes, number_and_unit, parse_duration};
+
+const MOST_LEAK: Bytes = Bytes(1 << 20);
+
+pub fn parse(text: &str) -> Result<Fault, String> {
+    match text.trim().split_once('=').unwrap_or((text.trim(), "")) {
+        ("cost", time) => {
+            parse_duration(time, Duration::from_nanos(1)..=Duration::from_millis(5)).map(Fault::Cost)
+        }
+        ("leak", size) => match size.parse()? {
+            size if size > MOST_LEAK => Err(format!("a leak can be at most {MOST_LEAK} a launch")),
+            Bytes(bytes) => Ok(Fault::Leak { bytes }),
+        },
+        ("drop", share) => match number_and_unit(share) {
+            Some((percent, "%")) if percent > 0.0 && percent <= 100.0 => {
+                Ok(Fault::Drop { share: percent / 100.0 })
+            }
+            _ => Err("give a share above 0% and up to 100%, such as drop=5%".into()),
+        },
+        ("hang", "") => Ok(Fault::Hang),
+        ("crash", "") => Ok(Fault::Crash),
+        _ => Err("the faults are cost=25us, leak=300B, drop=5%, hang and crash".into()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_documented_fault_parses() {
+        let faults = ["cost=25us", "leak=300B", "drop=5%", "hang", "crash"].map(|text| parse(text).unwrap());
+        let cost = Fault::Cost(Duration::from_micros(25));
+        assert_eq!(
+            faults,
+            [cost, Fault::Leak { bytes: 300 }, Fault::Drop { share: 0.05 }, Fault::Hang, Fault::Crash]
+        );
+    }
+
+    #[test]
+    fn a_fault_that_would_do_nothing_or_too_much_is_refused() {
+        for text in [
+            "cost",
+            "cost=25",
+            "cost=0us",
+            "cost=1h",
+            "leak=1Gi",
+            "drop=0%",
+            "drop=5",
+            "drop=101%",
+            "hang=1",
+            "x",
+        ] {
+            assert!(parse(text).is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! A process that we started, and that does not outlive us.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{self, Command, ExitStatus, Stdio};
+
+use nix::sys::resource::{Resource, setrlimit};
+use nix::sys::signal::{Signal, killpg};
+use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid};
+use nix::unistd::{Pid, getpid, getppid};
+use selftest_protocol::INJECTION_VARIABLE;
+use selftest_protocol::injection::SETTINGS_VARIABLE;
+
+use super::deadline::pause;
+use crate::parts::Parts;
+use crate::text::masked;
+
+const LOG_TAIL_BYTES: u64 = 16 << 10;
+
+/// A command for one of our programs, with no profiler in it whatever our own environment says.
+pub fn command(program: &Path, parts: &Parts) -> Command {
+    let mut library_path = parts.libraries.clone().into_os_string();
+    if let Some(inherited) = std::env::var_os("LD_LIBRARY_PATH").filter(|path| !path.is_empty()) {
+        library_path.push(":");
+        library_path.push(inherited);
+    }
+    let mut command = Command::new(program);
+    command.env("LD_LIBRARY_PATH", library_path).env_remove(INJECTION_VARIABLE).env_remove(SETTINGS_VARIABLE);
+    command
+}
+
+/// Leads a process group of its own, which is killed when the leader ends or this is dropped.
+pub struct Child {
+    process: process::Child,
+    status: Option<ExitStatus>,
+    log: File,
+}
+
+impl Child {
+    /// Its output goes to `log`, and its standard input stays open until [`Self::open_gate`].
+    pub fn spawn(command: &mut Command, log: &Path) -> io::Result<Self> {
+        let output = File::options().append(true).create_new(true).open(log)?;
+        command.stdin(Stdio::piped()).stdout(output.try_clone()?).stderr(output).process_group(0);
+        let harness = getpid();
+        let tie_to_harness = move || {
+            nix::sys::prctl::set_pdeathsig(Signal::SIGKILL)?;
+            setrlimit(Resource::RLIMIT_CORE, 0, 0)?;
+            // The harness may have died before the death signal was asked for.
+            if getppid() == harness { Ok(()) } else { Err(io::ErrorKind::Interrupted.into()) }
+        };
+        let log = File::open(log)?;
+        // SAFETY: the closure makes only system calls, and allocates nothing.
+        Ok(Self { process: unsafe { command.pre_exec(tie_to_harness) }.spawn()?, status: None, log })
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.process.id()
+    }
+
+    pub fn open_gate(&mut self) {
+        self.process.stdin = None;
+    }
+
+    /// `None` while it runs.
+    pub fn status(&mut self) -> io::Result<Option<ExitStatus>> {
+        // It is left unreaped at first, so that its pid cannot name somebody else's group by the time of the kill.
+        let peek = WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT;
+        if self.status.is_none() && waitid(Id::Pid(self.leader()), peek) != Ok(WaitStatus::StillAlive) {
+            self.kill_group();
+            self.status = Some(self.process.wait()?);
+        }
+        Ok(self.status)
+    }
+
+    /// The end of what it has printed, from the start of a line, with credentials masked.
+    pub fn log_tail(&mut self) -> io::Result<String> {
+        let skipped =
+            self.log.seek(SeekFrom::Start(self.log.metadata()?.len().saturating_sub(LOG_TAIL_BYTES)))?;
+        let mut bytes = Vec::new();
+        (&self.log).take(LOG_TAIL_BYTES).read_to_end(&mut bytes)?;
+        let text = String::from_utf8_lossy(&bytes);
+        Ok(masked(if skipped == 0 { &text } else { text.split_once('\n').map_or("", |(_, whole)| whole) }))
+    }
+
+    fn leader(&self) -> Pid {
+        Pid::from_raw(self.pid().cast_signed())
+    }
+
+    fn kill_group(&self) {
+        if self.status.is_none() {
+            let _ = killpg(self.leader(), Signal::SIGKILL);
+        }
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        // A process that is stuck in a driver cannot die, and must not take the report with it.
+        const PATIENCE_POLLS: u32 = 200;
+        self.kill_group();
+        for _ in 0..PATIENCE_POLLS {
+            if !matches!(self.status(), Ok(None)) {
+                break;
+            }
+            pause();
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! When the whole command must stop: at `--timeout`, or at a signal.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+use crate::evidence::Stop;
+
+/// Kept back from the timeout for killing, cleaning up and reporting.
+const RESERVE: Duration = Duration::from_millis(250);
+const POLL: Duration = Duration::from_millis(10);
+
+pub struct Deadline {
+    at: Instant,
+    interrupted: Arc<AtomicBool>,
+}
+
+impl Deadline {
+    pub fn after(timeout: Duration) -> io::Result<Self> {
+        let interrupted = Arc::new(AtomicBool::new(false));
+        for signal in [SIGINT, SIGTERM, SIGHUP] {
+            signal_hook::flag::register(signal, Arc::clone(&interrupted))?;
+        }
+        Ok(Self { at: Instant::now() + timeout.saturating_sub(RESERVE), interrupted })
+    }
+
+    pub fn left(&self) -> Duration {
+        self.at.saturating_duration_since(Instant::now())
+    }
+
+    pub fn stop(&self) -> Option<Stop> {
+        if self.interrupted.load(Ordering::Relaxed) {
+            return Some(Stop::Interrupted);
+        }
+        self.left().is_zero().then_some(Stop::TimedOut)
+    }
+}
+
+/// Sleeps between two looks at a child, and gives the time to hold against it. A long gap means that we were
+/// suspended or starved too, and is not the child's fault.
+pub fn pause() -> Duration {
+    let start = Instant::now();
+    std::thread::sleep(POLL);
+    start.elapsed().min(POLL * 10)
+}

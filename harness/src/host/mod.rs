@@ -1,0 +1,7 @@
+//! Facts about the node and its processes, and what a run holds on the node.
+
+pub mod child;
+pub mod deadline;
+pub mod facts;
+pub mod run_folder;
+pub mod survey;

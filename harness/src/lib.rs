@@ -1,0 +1,19 @@
+//! Tells whether a profiler works on a node, whether its report is true, and what it costs.
+//!
+//! The interface is the command line and the JSON report. `docs/architecture.md` describes the inside.
+
+mod campaign;
+mod cli;
+mod evidence;
+mod host;
+mod judge;
+#[doc(hidden)]
+pub mod parts;
+mod plan;
+mod profiler;
+mod report;
+mod text;
+mod trial;
+mod units;
+
+pub use cli::main;

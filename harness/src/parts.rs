@@ -1,0 +1,58 @@
+//! The programs and libraries inside the executable. Public only for this project's tests and benchmarks.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::{OpenOptionsExt, symlink};
+use std::path::{Path, PathBuf};
+
+macro_rules! part {
+    ($file:literal) => {
+        include_bytes!(concat!(env!("SELFTEST_PARTS"), "/", $file))
+    };
+}
+
+/// Each stand-in, its file name, and the other names that the real one goes by.
+const STAND_INS: [(&[u8], &str, &[&str]); 3] = [
+    (part!("libselftest_sim_driver.so"), "libcuda.so.1", &["libcuda.so"]),
+    (part!("libselftest_sim_cupti.so"), "libcupti.so.12", &["libcupti.so", "libcupti.so.13"]),
+    (part!("libselftest_sim_nvml.so"), "libnvidia-ml.so.1", &["libnvidia-ml.so"]),
+];
+
+pub struct Parts {
+    pub workload: PathBuf,
+    pub survey: PathBuf,
+    pub injection_library: PathBuf,
+    /// First on the library path of all that we start. It holds the stand-ins, if they were asked for.
+    pub libraries: PathBuf,
+}
+
+impl Parts {
+    pub fn unpack(folder: &Path, stand_ins: bool) -> io::Result<Self> {
+        let libraries = folder.join(if stand_ins { "simulated" } else { "lib" });
+        fs::create_dir(&libraries)?;
+        for (bytes, name, aliases) in STAND_INS.into_iter().filter(|_| stand_ins) {
+            write_executable(libraries.join(name), bytes)?;
+            aliases.iter().try_for_each(|alias| symlink(name, libraries.join(alias)))?;
+        }
+        Ok(Self {
+            workload: write_executable(folder.join("selftest-workload"), part!("selftest-workload"))?,
+            survey: write_executable(folder.join("selftest-survey"), part!("selftest-survey"))?,
+            injection_library: write_executable(
+                folder.join("libselftest_inject.so"),
+                part!("libselftest_inject.so"),
+            )?,
+            libraries,
+        })
+    }
+
+    /// Makes `libcuda.so` mean this driver. cudarc tries that name first, and a toolkit's stub may answer to it.
+    pub(crate) fn pin_driver(&self, driver: &Path) -> io::Result<()> {
+        let link = self.libraries.join("libcuda.so");
+        if link.is_symlink() { Ok(()) } else { symlink(driver, link) }
+    }
+}
+
+fn write_executable(path: PathBuf, bytes: &[u8]) -> io::Result<PathBuf> {
+    File::options().write(true).create_new(true).mode(0o755).open(&path)?.write_all(bytes)?;
+    Ok(path)
+}

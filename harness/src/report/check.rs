@@ -1,0 +1,114 @@
+//! The checks of the ladder.
+
+use serde::{Serialize, Serializer};
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum CheckId {
+    HostReady,
+    WorkloadRan,
+    CpuAttached,
+    GpuInjected,
+    CpuUnwound,
+    GpuIntercepted,
+    GpuPcSampling,
+    CpuDelivered,
+    GpuDelivered,
+    CostTime,
+    CostMemory,
+}
+
+impl CheckId {
+    fn rung_and_name(self) -> (&'static str, &'static str) {
+        match self {
+            Self::HostReady => ("Ready", "host.ready"),
+            Self::WorkloadRan => ("Ran", "workload.ran"),
+            Self::CpuAttached => ("Attached", "cpu.attached"),
+            Self::GpuInjected => ("Attached", "gpu.injected"),
+            Self::CpuUnwound => ("Captured", "cpu.unwound"),
+            Self::GpuIntercepted => ("Captured", "gpu.intercepted"),
+            Self::GpuPcSampling => ("Captured", "gpu.pc-sampling"),
+            Self::CpuDelivered => ("Delivered", "cpu.delivered"),
+            Self::GpuDelivered => ("Delivered", "gpu.delivered"),
+            Self::CostTime => ("Affordable", "cost.time"),
+            Self::CostMemory => ("Affordable", "cost.memory"),
+        }
+    }
+
+    pub fn rung(self) -> &'static str {
+        self.rung_and_name().0
+    }
+
+    pub fn name(self) -> &'static str {
+        self.rung_and_name().1
+    }
+}
+
+impl Serialize for CheckId {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name())
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Pass,
+    Warn,
+    Fail,
+    Skip,
+    Inconclusive,
+}
+
+/// Whether a cause was seen, or only fits what was seen.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Basis {
+    Observed,
+    Inferred,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Check {
+    pub id: CheckId,
+    pub required: bool,
+    #[serde(flatten)]
+    pub finding: Finding,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Finding {
+    pub status: Status,
+    pub observed: String,
+    /// `None` exactly for a pass.
+    #[serde(flatten)]
+    pub diagnosis: Option<Diagnosis>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Diagnosis {
+    pub cause: &'static str,
+    pub basis: Basis,
+    pub fix: String,
+}
+
+impl Finding {
+    pub fn pass(observed: impl Into<String>) -> Self {
+        Self { status: Status::Pass, observed: observed.into(), diagnosis: None }
+    }
+
+    /// Whether it is positive evidence.
+    pub fn holds(&self) -> bool {
+        matches!(self.status, Status::Pass | Status::Warn)
+    }
+}
+
+/// The check that decides a verdict other than a pass: the first that failed, else the first that was tried and
+/// could not be called, else the first required one that was skipped.
+pub fn decisive(checks: &[Check]) -> Option<&Check> {
+    let first = |status| {
+        checks
+            .iter()
+            .find(|check| check.finding.status == status && (check.required || status != Status::Skip))
+    };
+    [Status::Fail, Status::Inconclusive, Status::Skip].into_iter().find_map(first)
+}

@@ -1,0 +1,51 @@
+//! The figures of a run. One that was not measured is `None`, never zero.
+
+use serde::{Serialize, Serializer};
+
+/// A figure, with its 95% interval if it is an estimate.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+pub struct Metric {
+    pub value: Number,
+    pub low: Option<Number>,
+    pub high: Option<Number>,
+}
+
+/// Written with at most three decimals, and as an integer when it is one.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Number(pub f64);
+
+impl Serialize for Number {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match (self.0 * 1000.0).round() / 1000.0 {
+            whole if whole.fract() == 0.0 => serializer.serialize_i64(whole as i64),
+            rounded => serializer.serialize_f64(rounded),
+        }
+    }
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Metrics {
+    pub kernels_per_sec: Option<Metric>,
+    pub kernels_launched: Option<Metric>,
+    pub kernels_executed: Option<Metric>,
+    pub kernels_recorded: Option<Metric>,
+    pub launch_callbacks: Option<Metric>,
+    pub records_dropped: Option<Metric>,
+    pub pc_samples: Option<Metric>,
+    pub pc_samples_dropped: Option<Metric>,
+    pub lateness_median_ns: Option<Metric>,
+    pub lateness_p99_ns: Option<Metric>,
+    pub launch_baseline_ns: Option<Metric>,
+    pub launch_overhead_ns: Option<Metric>,
+    pub launch_overhead_median_ns: Option<Metric>,
+    pub launch_overhead_p99_ns: Option<Metric>,
+    pub cpu_per_kernel_ns: Option<Metric>,
+    pub background_cpu_per_kernel_ns: Option<Metric>,
+    pub flat_out_baseline_per_sec: Option<Metric>,
+    pub flat_out_profiled_per_sec: Option<Metric>,
+    pub throughput_lost_share: Option<Metric>,
+    pub memory_bytes_per_kernel: Option<Metric>,
+    pub memory_peak_bytes: Option<Metric>,
+    pub memory_baseline_bytes: Option<Metric>,
+    pub seconds_to_oom: Option<Metric>,
+}

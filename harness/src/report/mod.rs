@@ -1,0 +1,96 @@
+//! The report. Every format renders this one value, and `docs/report.md` describes its JSON form.
+
+pub mod check;
+pub mod json;
+pub mod log;
+pub mod metrics;
+pub mod terminal;
+
+use selftest_protocol::injection::{Call, Cupti};
+use serde::Serialize;
+
+use self::check::Check;
+use self::metrics::Metrics;
+use crate::evidence::Node;
+
+pub const SCHEMA: u32 = 1;
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Pass,
+    Fail,
+    Inconclusive,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Report {
+    pub schema: u32,
+    pub verdict: Verdict,
+    pub summary: String,
+    pub simulated: bool,
+    pub command: &'static str,
+    pub selftest_version: &'static str,
+    pub started_at: String,
+    pub elapsed_ms: u64,
+    pub node: Node,
+    pub gpu: Option<Gpu>,
+    pub profiler: Profiler,
+    pub workload: Workload,
+    pub budgets: Budgets,
+    pub checks: Vec<Check>,
+    pub metrics: Metrics,
+    #[serde(skip)]
+    pub logs: Vec<ProcessLog>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Gpu {
+    pub index: u32,
+    pub name: String,
+    pub uuid: String,
+    pub driver_library: String,
+    pub cuda_version: String,
+    pub driver_version: Option<String>,
+    pub memory_total_bytes: Option<u64>,
+    pub memory_used_bytes: Option<u64>,
+    pub sm_clock_mhz: Option<u32>,
+    pub throttled_by: Option<Vec<String>>,
+    pub other_users: Option<Vec<u32>>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Profiler {
+    pub name: String,
+    pub library: Option<String>,
+    pub pc_sampling: bool,
+    pub planted: Vec<String>,
+    pub cupti: Option<Cupti>,
+    pub cupti_calls: Option<Vec<Call>>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Workload {
+    /// `None` is flat out.
+    pub kernels_per_sec: Option<u32>,
+    pub shape: &'static str,
+    pub batch: u32,
+    pub threads: u32,
+    pub processes: u32,
+    pub kernel_length_ns: Option<u64>,
+    pub duration_ms: u64,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Budgets {
+    pub max_overhead_ns: u64,
+    pub memory_limit_bytes: Option<u64>,
+}
+
+/// What one process of one trial left behind.
+#[derive(Debug)]
+pub struct ProcessLog {
+    pub title: String,
+    pub facts: Vec<String>,
+    pub output: String,
+}

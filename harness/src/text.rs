@@ -1,0 +1,67 @@
+//! Makes text from outside safe to keep and to show.
+
+use std::sync::LazyLock;
+
+use regex_lite::Regex;
+
+const SECRET_NAME: &str =
+    "token|secret|passw(?:or)?d|credential|api[_-]?key|access[_-]?key|licen[sc]e[_-]?key";
+const MASK: &str = "***";
+
+/// Spells out whatever could move the cursor, set a colour or reorder the line.
+pub fn printable(text: &str) -> String {
+    let reorders =
+        |c| matches!(c, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let spell =
+        |c: char| if c.is_control() || reorders(c) { c.escape_default().to_string() } else { c.to_string() };
+    text.chars().map(spell).collect()
+}
+
+/// Hides what looks like a credential, and the values of our own secret variables wherever they stand.
+pub fn masked(text: &str) -> String {
+    let variables = std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    masked_with(text, variables)
+}
+
+fn masked_with(text: &str, variables: impl Iterator<Item = (String, String)>) -> String {
+    static NAME: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(&format!("(?i){SECRET_NAME}")).ok());
+    static VALUE: LazyLock<Option<Regex>> = LazyLock::new(|| {
+        let leads = format!(
+            r#"(?:{SECRET_NAME})["']? *[=:] *["']?|-(?:{SECRET_NAME}) +|bearer +|authorization: *basic +"#
+        );
+        Regex::new(&format!(r#"(?i)({leads})[^\s"',;&]+|(://)[^\s/@]+(@)"#)).ok()
+    });
+    let (Some(name), Some(value)) = (&*NAME, &*VALUE) else { return MASK.into() };
+
+    // A short value, such as "1" or "true", is a switch and would match all over the text.
+    let secrets = variables.filter(|(variable, secret)| secret.len() >= 8 && name.is_match(variable));
+    let text = secrets.fold(text.to_owned(), |text, (_, secret)| text.replace(&secret, MASK));
+    value.replace_all(&text, format!("${{1}}${{2}}{MASK}${{3}}")).into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escape_sequences_become_text() {
+        assert_eq!(printable("a\x1b[2J\r\nµ\u{9b}\u{202e}"), r"a\u{1b}[2J\r\nµ\u{9b}\u{202e}");
+    }
+
+    #[test]
+    fn credentials_are_masked_and_the_rest_is_kept() {
+        let variables = [
+            ("VENDOR_AUTH_TOKEN", "s3cr3t-value"),
+            ("TOKENIZERS_PARALLELISM", "true"),
+            ("HOME", "/home/someone"),
+        ];
+        let mask = |text| {
+            masked_with(text, variables.iter().map(|(name, value)| (name.to_string(), value.to_string())))
+        };
+        assert_eq!(mask("using s3cr3t-value in /home/someone: true"), "using *** in /home/someone: true");
+        assert_eq!(mask(r#"{"api_key": "abc"} TOKEN=abc x"#), r#"{"api_key": "***"} TOKEN=*** x"#);
+        assert_eq!(mask("--auth-token abc; Bearer abc"), "--auth-token ***; Bearer ***");
+        assert_eq!(mask("https://me:abc@example.com/x"), "https://***@example.com/x");
+    }
+}

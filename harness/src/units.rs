@@ -1,0 +1,196 @@
+//! Quantities as people type them and read them.
+
+use std::fmt;
+use std::ops::RangeInclusive;
+use std::str::FromStr;
+use std::time::Duration;
+
+/// Kernels a second.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Rate {
+    PerSecond(u32),
+    Max,
+}
+
+impl Rate {
+    /// Twenty times what a real driver launches.
+    const LIMIT: f64 = 10e6;
+
+    pub fn per_second(self) -> Option<f64> {
+        match self {
+            Self::PerSecond(rate) => Some(rate.into()),
+            Self::Max => None,
+        }
+    }
+}
+
+impl FromStr for Rate {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if text.trim().eq_ignore_ascii_case("max") {
+            return Ok(Self::Max);
+        }
+        let rate = number_and_unit(text).and_then(|(number, unit)| match unit {
+            "" => Some(number),
+            "k" | "K" => Some(number * 1e3),
+            "M" => Some(number * 1e6),
+            _ => None,
+        });
+        let rate =
+            rate.filter(|rate| (1.0..=Self::LIMIT).contains(rate) && (rate - rate.round()).abs() < 1e-6);
+        rate.map(|rate| Self::PerSecond(rate.round() as u32)).ok_or_else(|| {
+            format!(
+                "give a whole number from 1 to {} as 10000, 10k, 10_000 or 1e4, or max",
+                count(Self::LIMIT)
+            )
+        })
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Bytes(pub u64);
+
+impl FromStr for Bytes {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        const FORMS: &str = "give a size such as 300B, 512Mi, 2Gi or 500MB";
+        let (number, unit) = number_and_unit(text).ok_or(FORMS)?;
+        let lower = unit.to_ascii_lowercase();
+        let prefix = lower.strip_suffix('b').unwrap_or(&lower);
+        let (letter, base) = prefix.strip_suffix('i').map_or((prefix, 1000_f64), |letter| (letter, 1024.0));
+        let bytes = match (unit, ["", "k", "m", "g", "t"].iter().position(|known| *known == letter)) {
+            ("", _) => return Err(format!("it needs a unit: {number}B for bytes, {number}Mi for mebibytes")),
+            ("m", _) => return Err(format!("to Kubernetes, m is a thousandth: you may mean {number}Mi")),
+            (_, Some(power)) if prefix != "i" => number * base.powi(power as i32),
+            _ => return Err(FORMS.into()),
+        };
+        (1.0..1e18).contains(&bytes).then(|| Self(bytes.round() as u64)).ok_or_else(|| FORMS.into())
+    }
+}
+
+impl fmt::Display for Bytes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&bytes(self.0 as f64))
+    }
+}
+
+pub fn parse_duration(text: &str, allowed: RangeInclusive<Duration>) -> Result<Duration, String> {
+    // Keyboards give either of two characters for micro.
+    let duration = humantime::parse_duration(&text.trim().replace(['µ', 'μ'], "u"));
+    duration.ok().filter(|duration| allowed.contains(duration)).ok_or_else(|| {
+        let [least, most] = [allowed.start(), allowed.end()].map(|end| humantime::format_duration(*end));
+        format!("give a time from {least} to {most} with its unit: ns, us, ms, s, m or h")
+    })
+}
+
+/// Splits `1.5 GB`, `10_000` or `1e4k`.
+pub fn number_and_unit(text: &str) -> Option<(f64, &str)> {
+    let text = text.trim();
+    let digits = text.trim_end_matches(|last: char| last.is_ascii_alphabetic() || last == '%');
+    let number: f64 = digits.trim_end().replace('_', "").parse().ok()?;
+    number.is_finite().then_some((number, text.get(digits.len()..)?))
+}
+
+/// `12,345`
+pub fn count(number: f64) -> String {
+    let mut text = format!("{:.0}", number.abs());
+    for position in (1..text.len()).rev().skip(2).step_by(3) {
+        text.insert(position, ',');
+    }
+    if number <= -0.5 { format!("-{text}") } else { text }
+}
+
+/// `25.0 µs`
+pub fn nanoseconds(time: f64) -> String {
+    scaled(time, &[(1.0, "ns"), (1e3, "µs"), (1e6, "ms"), (1e9, "s"), (60e9, "min"), (3600e9, "h")])
+}
+
+pub fn duration(time: Duration) -> String {
+    nanoseconds(time.as_nanos() as f64)
+}
+
+/// `1.50 MiB`
+pub fn bytes(size: f64) -> String {
+    scaled(size, &[(1.0, "B"), (1024.0, "KiB"), (1024_f64.powi(2), "MiB"), (1024_f64.powi(3), "GiB")])
+}
+
+/// Three figures in the largest unit that fits, and no fraction of the smallest.
+fn scaled(value: f64, units: &[(f64, &str)]) -> String {
+    let unit = units.iter().rfind(|(size, _)| value.abs() >= *size).or(units.first());
+    let (size, name) = unit.copied().unwrap_or((1.0, ""));
+    match value / size {
+        number if size == 1.0 || number.abs() >= 100.0 => format!("{} {name}", count(number)),
+        number if number.abs() >= 10.0 => format!("{number:.1} {name}"),
+        number => format!("{number:.2} {name}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rates_in_every_documented_form() {
+        for text in ["10000", "10k", "10K", "10_000", "1e4", "1E4", " 10 k ", "0.01M"] {
+            assert_eq!(text.parse(), Ok(Rate::PerSecond(10_000)), "{text}");
+        }
+        assert_eq!("1.1k".parse(), Ok(Rate::PerSecond(1100)));
+        assert_eq!("MAX".parse(), Ok(Rate::Max));
+    }
+
+    #[test]
+    fn a_bad_rate_is_told_the_forms_and_the_limit() {
+        for text in
+            ["0", "-5", "", "k", "fast", "nan", "inf", "1e99", "1e999", "10,000", "2.5", "11M", "1m", "１０"]
+        {
+            let error = text.parse::<Rate>().unwrap_err();
+            assert!(error.contains("10_000") && error.contains("10,000,000"), "{text}: {error}");
+        }
+    }
+
+    #[test]
+    fn sizes_are_binary_only_with_an_i() {
+        let sizes = [
+            ("300B", 300),
+            ("512Mi", 512 << 20),
+            ("64KiB", 65_536),
+            ("2gi", 2 << 30),
+            ("1.5 GB", 1_500_000_000),
+        ];
+        for (text, size) in sizes {
+            assert_eq!(text.parse(), Ok(Bytes(size)), "{text}");
+        }
+    }
+
+    #[test]
+    fn an_ambiguous_size_is_told_its_likely_meaning() {
+        assert!("512".parse::<Bytes>().unwrap_err().contains("512Mi"));
+        assert!("2m".parse::<Bytes>().unwrap_err().contains("2Mi"));
+        for text in ["0B", "-1Gi", "1e30B", "Gi", "5i", "5XB"] {
+            assert!(text.parse::<Bytes>().is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn times_need_a_unit_and_must_be_in_range() {
+        let parse = |text| parse_duration(text, Duration::from_nanos(1)..=Duration::from_secs(7200));
+        for text in ["25us", "25µs", "25μs", "0.025ms", "25 us"] {
+            assert_eq!(parse(text), Ok(Duration::from_micros(25)), "{text}");
+        }
+        for text in ["25", "0s", "3h", "-1s", "soon", "99999999999999999999999s"] {
+            assert!(parse(text).unwrap_err().contains("1ns to 2h"), "{text}");
+        }
+    }
+
+    #[test]
+    fn figures_read_as_people_write_them() {
+        assert_eq!(
+            [0.0, 999.0, 1000.0, -1_234_567.0, -0.2].map(count),
+            ["0", "999", "1,000", "-1,234,567", "0"]
+        );
+        assert_eq!([-12.4, 25_040.0, 1_500_000.0].map(nanoseconds), ["-12 ns", "25.0 µs", "1.50 ms"]);
+        assert_eq!([0.3, 300.0, 1_572_864.0].map(bytes), ["0 B", "300 B", "1.50 MiB"]);
+    }
+}

@@ -1,0 +1,107 @@
+//! The reference profiler's counts, in a shared mapping of a file. The kernel keeps them if the process dies.
+
+use std::fmt;
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use memmap2::MmapRaw;
+
+#[derive(Debug, Clone, Copy)]
+pub enum Counter {
+    LaunchCallbacks,
+    /// Records of the workload's own kernels.
+    KernelRecords,
+    /// Those of them with a zero or reversed time.
+    BadTimestamps,
+    DroppedRecords,
+    PcSamplesInKernel,
+    PcSamplesElsewhere,
+    PcSamplesDropped,
+}
+
+impl Counter {
+    const ALL: [Self; 7] = [
+        Self::LaunchCallbacks,
+        Self::KernelRecords,
+        Self::BadTimestamps,
+        Self::DroppedRecords,
+        Self::PcSamplesInKernel,
+        Self::PcSamplesElsewhere,
+        Self::PcSamplesDropped,
+    ];
+}
+
+const COUNTERS: usize = Counter::ALL.len();
+/// A cache line each, so that CUPTI's threads do not slow the launching thread.
+const STRIDE: usize = 128;
+
+pub struct SharedCounters(MmapRaw);
+
+impl SharedCounters {
+    pub fn create(path: &Path) -> io::Result<Self> {
+        let mut file = File::options().read(true).write(true).create_new(true).open(path)?;
+        // Written out, not sparse: touching a hole on a full disk would be a SIGBUS in the host.
+        file.write_all(&[0; COUNTERS * STRIDE])?;
+        MmapRaw::map_raw(&file).map(Self)
+    }
+
+    /// Returns the count before the addition.
+    pub fn add(&self, counter: Counter, amount: u64) -> u64 {
+        let slot = self.0.as_mut_ptr().wrapping_add(counter as usize * STRIDE);
+        // SAFETY: the mapping is page-aligned, has a slot for every counter, and is only accessed atomically.
+        unsafe { AtomicU64::from_ptr(slot.cast()) }.fetch_add(amount, Ordering::Relaxed)
+    }
+}
+
+/// The counts as a process left them.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Counts([u64; COUNTERS]);
+
+impl fmt::Debug for Counts {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_map().entries(Counter::ALL.map(|counter| (counter, self.get(counter)))).finish()
+    }
+}
+
+impl Counts {
+    pub fn read(path: &Path) -> io::Result<Self> {
+        let bytes = std::fs::read(path)?;
+        let mut counts = Self::default();
+        for (count, slot) in counts.0.iter_mut().zip(bytes.chunks_exact(STRIDE)) {
+            *count = slot.first_chunk().copied().map_or(0, u64::from_ne_bytes);
+        }
+        Ok(counts)
+    }
+
+    pub fn get(&self, counter: Counter) -> u64 {
+        self.0.get(counter as usize).copied().unwrap_or_default()
+    }
+
+    #[must_use]
+    pub fn with(mut self, counter: Counter, count: u64) -> Self {
+        if let Some(slot) = self.0.get_mut(counter as usize) {
+            *slot = count;
+        }
+        self
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn counts_are_in_the_file_without_a_flush() {
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join("counters");
+        let counters = SharedCounters::create(&path).unwrap();
+        counters.add(Counter::LaunchCallbacks, 2);
+        assert_eq!(counters.add(Counter::LaunchCallbacks, 3), 2);
+        counters.add(Counter::PcSamplesDropped, 7);
+
+        let expected = Counts::default().with(Counter::LaunchCallbacks, 5).with(Counter::PcSamplesDropped, 7);
+        assert_eq!(Counts::read(&path).unwrap(), expected);
+    }
+}

@@ -1,0 +1,135 @@
+//! The injection library's orders, and its account of what it saw.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+/// Holds [`Settings`] as JSON.
+pub const SETTINGS_VARIABLE: &str = "SELFTEST_INJECTION";
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Settings {
+    /// New for each trial, so whatever is in it belongs to that trial.
+    pub folder: PathBuf,
+    pub task: Task,
+}
+
+pub fn journal_path(folder: &Path, pid: u32) -> PathBuf {
+    folder.join(format!("library-{pid}.jsonl"))
+}
+
+pub fn counters_path(folder: &Path, pid: u32) -> PathBuf {
+    folder.join(format!("library-{pid}.counters"))
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Task {
+    /// Be the reference profiler.
+    Record(Recording),
+    /// Load this library as the driver would, and watch what it does.
+    Forward(PathBuf),
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Recording {
+    /// `None` is to search for it.
+    pub cupti: Option<PathBuf>,
+    pub pc_sampling: bool,
+    pub faults: Vec<Fault>,
+}
+
+/// A defect planted in the reference profiler, to show that the harness catches it.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Fault {
+    /// Burn this much in every launch call.
+    Cost(Duration),
+    /// Lose this much memory in every launch call.
+    Leak {
+        bytes: u64,
+    },
+    /// Silently discard this share of the kernel records.
+    Drop {
+        share: f64,
+    },
+    Hang,
+    Crash,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Event {
+    /// Our library is in the process.
+    Loaded,
+    /// The forwarder could not load its target, or found no entry point in it.
+    TargetRefused(LoadError),
+    /// The profiler's `InitializeInjection` returned this.
+    Initialised(i32),
+    CuptiTaken(Cupti),
+    CuptiMissing {
+        tried: Vec<String>,
+    },
+    /// The first result of a CUPTI function, or its first error after that.
+    Called(Call),
+    /// The device check turned PC sampling down, for these reasons.
+    PcSamplingUnsupported(Vec<String>),
+    /// What the forwarder found once the launches were over.
+    Probed(Hold),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum LoadError {
+    PathMissing,
+    Loader(String),
+    NoEntryPoint,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Cupti {
+    pub path: String,
+    /// What `cuptiGetVersion` says.
+    pub api_version: Option<u32>,
+}
+
+impl Cupti {
+    /// The CUDA release that it belongs to. From 13.0 the API version spells the release; 12.x counts up to 28.
+    pub fn cuda_major(&self) -> Option<u32> {
+        self.api_version.map(|version| if version >= 130_000 { version / 10_000 } else { 12 })
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Call {
+    pub function: String,
+    pub result: CuptiResult,
+}
+
+/// A plain number, because a newer CUPTI may return a code that no enum of ours has.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[repr(transparent)]
+pub struct CuptiResult(pub u32);
+
+impl CuptiResult {
+    pub const SUCCESS: Self = Self(0);
+    pub const INVALID_OPERATION: Self = Self(7);
+    pub const NOT_INITIALIZED: Self = Self(15);
+    pub const HARDWARE_BUSY: Self = Self(26);
+    pub const NOT_SUPPORTED: Self = Self(27);
+    pub const INSUFFICIENT_PRIVILEGES: Self = Self(35);
+    pub const MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED: Self = Self(39);
+}
+
+/// Whether another party's library has taken hold of CUPTI.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Hold {
+    /// Our subscription was refused, because there is one already.
+    Subscribed(Cupti),
+    /// It has no subscriber and no activity buffers.
+    Unused(Cupti),
+    /// It has no subscriber, but may be collecting activity records, which needs none.
+    MaybeActivityOnly(Cupti),
+    /// It answered our subscription with another error.
+    Unanswered(Cupti, CuptiResult),
+    /// No CUPTI can be called, but this file seems to contain one.
+    LinkedIn(String),
+    NotLoaded,
+}

@@ -1,0 +1,73 @@
+//! An append-only file of JSON lines. Each line is one `write`, so it outlives a crash of its writer.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Write};
+use std::marker::PhantomData;
+use std::path::Path;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub struct Writer<T> {
+    file: File,
+    entry: PhantomData<fn(T)>,
+}
+
+impl<T: Serialize> Writer<T> {
+    pub fn open(path: &Path) -> io::Result<Self> {
+        let file = File::options().create(true).append(true).open(path)?;
+        Ok(Self { file, entry: PhantomData })
+    }
+
+    pub fn append(&self, entry: &T) -> io::Result<()> {
+        let mut line = serde_json::to_vec(entry)?;
+        line.push(b'\n');
+        (&self.file).write_all(&line)
+    }
+}
+
+/// Follows a journal while it is being written.
+pub struct Reader<T> {
+    file: BufReader<File>,
+    unfinished: Vec<u8>,
+    entry: PhantomData<fn() -> T>,
+}
+
+impl<T: DeserializeOwned> Reader<T> {
+    /// Creates the journal if its writer has not yet.
+    pub fn open(path: &Path) -> io::Result<Self> {
+        let file = File::options().create(true).read(true).append(true).open(path)?;
+        Ok(Self { file: BufReader::new(file), unfinished: Vec::new(), entry: PhantomData })
+    }
+
+    /// The whole entries that were added since the last call.
+    pub fn read_new(&mut self) -> io::Result<Vec<T>> {
+        let mut entries = Vec::new();
+        while self.file.read_until(b'\n', &mut self.unfinished)? > 0 && self.unfinished.ends_with(b"\n") {
+            entries.push(serde_json::from_slice(&self.unfinished)?);
+            self.unfinished.clear();
+        }
+        Ok(entries)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn half_a_line_waits_for_its_other_half() {
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join("journal");
+        let mut reader = Reader::<u32>::open(&path).unwrap();
+        let writer = Writer::open(&path).unwrap();
+
+        writer.append(&1_u32).unwrap();
+        (&writer.file).write_all(b"2").unwrap();
+        assert_eq!(reader.read_new().unwrap(), [1]);
+
+        (&writer.file).write_all(b"3\n").unwrap();
+        assert_eq!(reader.read_new().unwrap(), [23]);
+        assert!(reader.read_new().unwrap().is_empty());
+    }
+}

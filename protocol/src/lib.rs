@@ -1,0 +1,13 @@
+//! What the harness and the programs that it embeds tell each other.
+//!
+//! They are always built together, so nothing here is a stable format.
+
+pub mod counters;
+pub mod injection;
+pub mod journal;
+pub mod loader;
+pub mod survey;
+pub mod workload;
+
+/// The variable through which the CUDA driver loads a profiler's library.
+pub const INJECTION_VARIABLE: &str = "CUDA_INJECTION64_PATH";
