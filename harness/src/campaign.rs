@@ -87,17 +87,21 @@ impl Campaign<'_> {
         if !needs::measuring(plan, self.evidence) {
             return Err(Halt::RungBroke);
         }
-        self.trial(Purpose::Long, Arm::Profiled)?;
-        self.rounds(ROUND_PAIRS)?;
-        if needs::control(plan, self.evidence) {
-            self.trial(Purpose::Long, Arm::Baseline)?;
-        }
+        self.measure(ROUND_PAIRS)?;
         for _ in 0..MOST_REPEATS {
-            if !needs::repeat(plan, self.evidence) || self.runner.deadline.left() < plan.expected_length() {
-                break;
+            if needs::repeat(plan, self.evidence) && self.runner.deadline.left() > plan.expected_length() * 2
+            {
+                self.measure(PAIRS_PER_REPEAT)?;
             }
-            self.trial(Purpose::Long, Arm::Profiled)?;
-            self.rounds(PAIRS_PER_REPEAT)?;
+        }
+        Ok(())
+    }
+
+    fn measure(&mut self, pairs: u32) -> Result<(), Halt> {
+        self.trial(Purpose::Long, Arm::Profiled)?;
+        self.rounds(pairs)?;
+        if needs::control(self.runner.plan, self.evidence) {
+            self.trial(Purpose::Long, Arm::Baseline)?;
         }
         Ok(())
     }

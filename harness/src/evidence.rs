@@ -139,8 +139,9 @@ impl Evidence {
             .filter(move |trial| (trial.purpose, trial.arm, &trial.ending) == (purpose, arm, &Ending::Clean))
     }
 
+    /// The last one, if it had to be repeated.
     pub fn long(&self, arm: Arm) -> Option<&Trial> {
-        self.clean(Purpose::Long, arm).next()
+        self.clean(Purpose::Long, arm).last()
     }
 
     /// However it ended.

@@ -9,7 +9,7 @@ use crate::units::{Bytes, Rate};
 
 /// Pairs of timing rounds. With nine, the interval of their median leaves out the best and the worst.
 pub const ROUND_PAIRS: u32 = 9;
-/// How often the long trial is repeated while the cost is too close to the budget to call.
+/// How often the long trial is repeated while noise keeps a check from being called.
 pub const MOST_REPEATS: u32 = 3;
 pub const PAIRS_PER_REPEAT: u32 = 3;
 
@@ -162,7 +162,7 @@ impl Plan {
     /// By default there is room for every repeat, and for a real GPU's slow start in each of some forty trials.
     pub fn deadline(&self) -> Duration {
         self.timeout
-            .unwrap_or_else(|| self.expected_length() * 2 * (MOST_REPEATS + 1) + Duration::from_secs(600))
+            .unwrap_or_else(|| self.expected_length() * 3 * (MOST_REPEATS + 1) + Duration::from_secs(600))
     }
 }
 

@@ -111,7 +111,6 @@ pub struct CuptiResult(pub u32);
 impl CuptiResult {
     pub const SUCCESS: Self = Self(0);
     pub const INVALID_OPERATION: Self = Self(7);
-    pub const NOT_INITIALIZED: Self = Self(15);
     pub const HARDWARE_BUSY: Self = Self(26);
     pub const NOT_SUPPORTED: Self = Self(27);
     pub const INSUFFICIENT_PRIVILEGES: Self = Self(35);

@@ -35,9 +35,19 @@ pub fn records_to_drop(faults: &[Fault], earlier: u64, count: u64) -> u64 {
     faults.iter().map(dropped).sum()
 }
 
+/// Reading the clock takes time too: one reading lies outside the measured span, and the loop overshoots by half
+/// of another. Both count towards the cost.
 fn burn(cost: Duration) {
     let start = Instant::now();
-    while start.elapsed() < cost {}
+    let mut reading = Duration::MAX;
+    let mut spent = Duration::ZERO;
+    loop {
+        let now = start.elapsed();
+        (reading, spent) = (reading.min(now - spent), now);
+        if spent + reading * 3 / 2 >= cost {
+            return;
+        }
+    }
 }
 
 /// Leaks whole pages as they fall due, so that no allocator's overhead is added to what was planted.

@@ -27,7 +27,7 @@ use crate::pc_sampling::PcSampler;
 use crate::{faults, locate};
 
 /// A crash loses at most this much of the kernel records and PC samples.
-const COLLECT_EVERY: Duration = Duration::from_millis(100);
+const COLLECT_EVERY: Duration = Duration::from_millis(250);
 
 static RECORDER: OnceLock<Recorder> = OnceLock::new();
 

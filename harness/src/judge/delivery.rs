@@ -14,9 +14,9 @@ pub fn delivered(case: Case) -> Option<Finding> {
     if case.plan.profiler.recording().is_none() {
         return Some(causes::NOT_APPLICABLE.skip("selftest cannot read this library's output"));
     }
-    let first = case.evidence.long(Arm::Profiled)?;
+    let long = case.evidence.long(Arm::Profiled)?;
     let fault = case.evidence.clean(Purpose::Long, Arm::Profiled).find_map(|trial| fault(case, trial));
-    Some(fault.unwrap_or_else(|| Finding::pass(recorded(first))))
+    Some(fault.unwrap_or_else(|| Finding::pass(recorded(long))))
 }
 
 fn total(trial: &Trial, counter: Counter) -> u64 {

@@ -5,7 +5,7 @@ use selftest_protocol::workload::{Kernel, Shape};
 
 use super::{Case, host, injection};
 use crate::evidence::{Evidence, Process, Trial};
-use crate::plan::Plan;
+use crate::plan::{Arm, Plan, Purpose};
 use crate::profiler::Library;
 use crate::report::{Budgets, Gpu, ProcessLog, Profiler, Workload};
 use crate::units::Rate;
@@ -61,7 +61,7 @@ fn fault(fault: &Fault) -> String {
     }
 }
 
-pub fn workload(plan: &Plan) -> Workload {
+pub fn workload(Case { plan, evidence }: Case) -> Workload {
     let load = plan.load;
     Workload {
         kernels_per_sec: if let Rate::PerSecond(rate) = load.rate { Some(rate) } else { None },
@@ -79,6 +79,7 @@ pub fn workload(plan: &Plan) -> Workload {
             None
         },
         duration_ms: plan.duration.as_millis() as u64,
+        long_trials: evidence.clean(Purpose::Long, Arm::Profiled).count(),
     }
 }
 

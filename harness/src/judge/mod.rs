@@ -46,7 +46,7 @@ pub fn report(plan: &Plan, evidence: &Evidence) -> Report {
         node: evidence.node.clone(),
         gpu: describe::gpu(evidence),
         profiler: describe::profiler(case),
-        workload: describe::workload(plan),
+        workload: describe::workload(case),
         budgets: describe::budgets(plan),
         checks,
         metrics,

@@ -5,7 +5,7 @@ use crate::evidence::Evidence;
 use crate::plan::Plan;
 use crate::report::check::{CheckId, Status};
 
-/// After the witness trial: the profiler is in the workload and nothing has failed, so its cost means something.
+/// The profiler is in the workload and nothing has failed, so its cost means something.
 pub fn measuring(plan: &Plan, evidence: &Evidence) -> bool {
     let checks = Case { plan, evidence }.checks();
     checks.iter().all(|check| check.finding.status != Status::Fail)
@@ -18,8 +18,9 @@ pub fn control(plan: &Plan, evidence: &Evidence) -> bool {
     workload::rate_in_doubt(case) || cost_memory::growth(case).is_some_and(|growth| growth.steady)
 }
 
-/// The interval of the cost spans the budget.
+/// Nothing has failed, and noise has left the rate or the cost open.
 pub fn repeat(plan: &Plan, evidence: &Evidence) -> bool {
-    cost_time::affordable(Case { plan, evidence })
-        .is_some_and(|finding| finding.status == Status::Inconclusive)
+    let case = Case { plan, evidence };
+    let cost_open = cost_time::affordable(case).is_some_and(|finding| finding.status == Status::Inconclusive);
+    measuring(plan, evidence) && (cost_open || workload::missed_by_noise(case))
 }

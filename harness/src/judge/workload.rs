@@ -102,26 +102,36 @@ fn rate(case: Case) -> Option<Finding> {
         return Some(Finding::pass(format!("{rate}/s; the device ran all {kernels}")));
     }
 
-    let (long, control) = (long?, case.evidence.long(Arm::Baseline)?);
-    let asked = case.plan.load.rate.per_second()?;
-    let rates =
-        format!("{rate}/s of {}/s under the profiler, and {}/s without", count(asked), count(control.rate()));
-    Some(if !reached(case, control) {
-        causes::RATE_MISSED.inconclusive(format!("the machine cannot keep the rate: {rates}"))
-    } else if noise_explains(case, long, asked) {
+    let control = case.evidence.long(Arm::Baseline)?;
+    let asked = count(case.plan.load.rate.per_second()?);
+    let rates = format!("{rate}/s of {asked}/s under the profiler, and {}/s without", count(control.rate()));
+    Some(if missed_by_noise(case) {
         causes::RATE_MISSED.inconclusive(format!("the machine's noise may explain it: {rates}"))
-    } else {
+    } else if machine_keeps_up(case) {
         causes::RATE_MISSED.fail(rates)
+    } else {
+        causes::RATE_MISSED.inconclusive(format!("the machine cannot keep the rate: {rates}"))
     })
 }
 
-/// The threads were kept from a CPU for as long as they fell behind, or they fell behind only at the very end.
-fn noise_explains(case: Case, trial: &Trial, asked: f64) -> bool {
-    let results = || trial.results(Role::Measured);
-    let took = results().map(|result| result.launching).max().unwrap_or_default();
-    let behind = took.as_secs_f64() * (1.0 - trial.rate() / asked);
+fn had_backlog(trial: &Trial) -> bool {
+    trial.results(Role::Measured).any(|result| result.lateness.median >= BACKLOG)
+}
+
+fn machine_keeps_up(case: Case) -> bool {
+    let control = case.evidence.long(Arm::Baseline);
+    baseline_reached(case) && control.is_some_and(|control| reached(case, control) || !had_backlog(control))
+}
+
+/// The machine can keep the rate. The long trial did not, but it fell behind only at its end, or by no more than
+/// its threads were kept from a CPU.
+pub fn missed_by_noise(case: Case) -> bool {
+    let missed = case.evidence.long(Arm::Profiled).filter(|long| !reached(case, long));
+    let Some((long, asked)) = missed.zip(case.plan.load.rate.per_second()) else { return false };
+    let took = long.results(Role::Measured).map(|result| result.launching).max().unwrap_or_default();
+    let behind = took.as_secs_f64() * (1.0 - long.rate() / asked);
     let waited: Duration =
-        stats::windows(&trial.series(Role::Measured), 1).iter().map(|window| window.cpu_wait).sum();
-    (waited / case.plan.load.lanes()).as_secs_f64() >= behind
-        || results().all(|result| result.lateness.median < BACKLOG)
+        stats::windows(&long.series(Role::Measured), 1).iter().map(|all| all.cpu_wait).sum();
+    machine_keeps_up(case)
+        && (!had_backlog(long) || (waited / case.plan.load.lanes()).as_secs_f64() >= behind)
 }

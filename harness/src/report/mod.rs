@@ -79,6 +79,8 @@ pub struct Workload {
     pub processes: u32,
     pub kernel_length_ns: Option<u64>,
     pub duration_ms: u64,
+    /// More than one where noise made the run measure again.
+    pub long_trials: usize,
 }
 
 #[derive(Debug, Serialize)]

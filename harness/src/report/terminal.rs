@@ -36,7 +36,12 @@ impl Page {
         let mut setting = vec![report.node.hostname.clone()];
         if let Some(gpu) = &report.gpu {
             setting.push(format!("GPU {}: {}", gpu.index, gpu.name));
-            setting.extend(gpu.driver_version.iter().map(|version| format!("driver {version}")));
+            setting.extend(
+                gpu.driver_version
+                    .iter()
+                    .filter(|_| !report.simulated)
+                    .map(|version| format!("driver {version}")),
+            );
         }
         setting.push(format!("profiler {}", report.profiler.name));
         if !report.profiler.planted.is_empty() {

@@ -69,29 +69,22 @@ impl Engine {
         if *LOSES_KERNELS {
             running.pop();
         }
-        running.iter_mut().for_each(Launch::execute);
+        running.iter().fold(None, |previous_end_ns, launch| launch.execute(previous_end_ns));
         running.clear();
     }
 }
 
 impl Launch {
-    fn execute(&mut self) {
-        let watcher = tool().filter(|_| self.run.interest.record_kind != 0 || self.run.interest.sampled);
-        if watcher.is_some() {
-            self.run.start_ns = timestamp_ns();
-        }
-        let threads = self
-            .run
-            .grid
-            .iter()
-            .chain(&self.run.block)
-            .fold(1, |all, &size| u64::from(size).saturating_mul(all));
-        for _ in 0..threads {
+    /// Gives the time at which it ended, if that was read. The next kernel starts then.
+    fn execute(&self, previous_end_ns: Option<u64>) -> Option<u64> {
+        let watched = self.run.interest.record_kind != 0 || self.run.interest.sampled;
+        let start_ns = watched.then(|| previous_end_ns.unwrap_or_else(timestamp_ns));
+        let sizes = self.run.grid.iter().chain(&self.run.block);
+        for _ in 0..sizes.fold(1, |threads, &size| u64::from(size).saturating_mul(threads)) {
             self.function.call(self.arguments);
         }
-        if let Some(tool) = watcher {
-            self.run.end_ns = timestamp_ns();
-            (tool.kernel_ran)(&self.run);
-        }
+        let run = KernelRun { start_ns: start_ns?, end_ns: timestamp_ns(), ..self.run };
+        (tool()?.kernel_ran)(&run);
+        Some(run.end_ns)
     }
 }

@@ -1,0 +1,132 @@
+//! Measures the executable against its performance goals, on the simulator, and prints the table that
+//! `docs/performance.md` holds. Run it with `cargo bench --bench goals`.
+
+#![allow(
+    clippy::unwrap_used,
+    clippy::indexing_slicing,
+    clippy::panic,
+    clippy::print_stdout,
+    reason = "a benchmark"
+)]
+
+#[path = "../harness/tests/common/mod.rs"]
+mod common;
+
+use std::process::Stdio;
+use std::time::{Duration, Instant};
+
+use common::{Run, compile, gpu, isolated, repository, run, scratch};
+use selftest::parts::Parts;
+
+/// Each figure is the median of this many runs.
+const RUNS: usize = 5;
+const PLANTED_NS: [f64; 3] = [1000.0, 5000.0, 25_000.0];
+
+/// A row's name, goal and unit, and its figure in one run.
+struct Figure(String, String, &'static str, f64);
+
+fn figure(name: &str, goal: &str, unit: &'static str, value: f64) -> Figure {
+    Figure(name.into(), goal.into(), unit, value)
+}
+
+fn main() {
+    let runs: Vec<Vec<Figure>> = (0..RUNS).map(|_| measure()).collect();
+    println!("| Figure (simulated) | Goal | Median of {RUNS} runs | Range |\n|---|---|---|---|");
+    for (row, Figure(name, goal, unit, _)) in runs[0].iter().enumerate() {
+        let mut values: Vec<f64> = runs.iter().map(|figures| figures[row].3).collect();
+        values.sort_by(f64::total_cmp);
+        let decimals = match *unit {
+            "ns" => 0,
+            "%" => 4,
+            _ => 1,
+        };
+        let [least, median, most] =
+            [0, RUNS / 2, RUNS - 1].map(|rank| format!("{:.decimals$}", values[rank]));
+        println!("| {name} | {goal} | {median} {unit} | {least} to {most} |");
+    }
+}
+
+fn measure() -> Vec<Figure> {
+    let bare_ns = bare_loop_ns();
+    let (default, seconds, mebibytes) = watched("");
+    let (own_ns, flat_out_ns) = (default.metric("launch_overhead_ns"), |name| 1e9 / default.metric(name));
+    let (unprofiled_ns, recorded_ns) =
+        (flat_out_ns("flat_out_baseline_per_sec"), flat_out_ns("flat_out_profiled_per_sec"));
+
+    let mut figures = Vec::new();
+    for rate in [1000.0, 10_000.0, 100_000.0] {
+        let reached = watched(&format!("--kernels-per-sec {rate}")).0.metric("kernels_per_sec");
+        figures.push(figure(
+            &format!("Rate error at {rate}/s"),
+            "0.1%",
+            "%",
+            (reached / rate - 1.0).abs() * 100.0,
+        ));
+    }
+    figures.extend([
+        figure("Flat out, unprofiled", "2 million/s", "million/s", 1e3 / unprofiled_ns),
+        figure("Flat out, recorded", "1 million/s", "million/s", 1e3 / recorded_ns),
+        figure("A launch in a bare C loop", "", "ns", bare_ns),
+        figure("A launch in the workload, above that", "150 ns", "ns", unprofiled_ns - bare_ns),
+        figure("Reference library: added to a launch call", "250 ns", "ns", own_ns),
+        figure("Reference library: added to a launch, flat out", "250 ns", "ns", recorded_ns - unprofiled_ns),
+        figure(
+            "Reference library: CPU a kernel, on all threads",
+            "",
+            "ns",
+            default.metric("cpu_per_kernel_ns"),
+        ),
+        figure("Reference library: memory a kernel", "flat", "B", default.metric("memory_bytes_per_kernel")),
+    ]);
+    for planted in PLANTED_NS {
+        let measured = watched(&format!("--plant cost={planted}ns")).0.metric("launch_overhead_ns");
+        let (name, goal) =
+            (format!("Planted {} µs", planted / 1000.0), format!("±{} ns", (planted * 0.05).max(150.0)));
+        figures.push(figure(&format!("{name}: `launch_overhead_ns`"), "", "ns", measured));
+        figures.push(figure(
+            &format!("{name}: error, less the library's own cost"),
+            &goal,
+            "ns",
+            measured - own_ns - planted,
+        ));
+    }
+    figures.extend([
+        figure("Default run", "10 s", "s", seconds),
+        figure("Harness memory, default run", "50 MiB", "MiB", mebibytes),
+        figure("Harness memory, `--duration 30s`", "the same", "MiB", watched("--duration 30s").2),
+    ]);
+    figures
+}
+
+fn bare_loop_ns() -> f64 {
+    let folder = scratch();
+    let libraries = Parts::unpack(folder.path(), true).unwrap().libraries;
+    let driver = libraries.join("libcuda.so.1");
+    let program = compile(
+        include_str!("bare_loop.c"),
+        folder.path().join("bare_loop"),
+        &["-O2", driver.to_str().unwrap()],
+    );
+    let mut command = isolated(program);
+    command.arg(repository("cuda/kernels/kernels.ptx")).env("LD_LIBRARY_PATH", libraries);
+    run(&mut command).exits(0).stdout.trim().parse().unwrap()
+}
+
+/// A simulated run, its length in seconds, and the peak memory of the harness alone in MiB.
+fn watched(arguments: &str) -> (Run, f64, f64) {
+    let (began, mut peak_kib) = (Instant::now(), 0.0);
+    let mut command = gpu(&format!("--simulate --json {arguments}"));
+    let child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    // The line is gone once the process has exited.
+    let high_water_kib = || {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).ok()?;
+        status
+            .lines()
+            .find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB")?.trim().parse::<f64>().ok())
+    };
+    while let Some(kib) = high_water_kib() {
+        peak_kib = kib;
+        std::thread::sleep(Duration::from_millis(50));
+    }
+    (Run::from(child.wait_with_output().unwrap()).exits(0), began.elapsed().as_secs_f64(), peak_kib / 1024.0)
+}

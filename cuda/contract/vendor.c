@@ -1,0 +1,97 @@
+/* Stands for another party's injection library. It needs no headers, and -D chooses how it behaves:
+ *
+ *   RETURNS=n    what InitializeInjection returns (default 1)
+ *   NO_ENTRY     it has no InitializeInjection
+ *   NEEDS=name   it refers to a function that nothing defines
+ *   LOADS        it loads CUPTI; SUBSCRIBES and ACTIVITY go on to use it
+ *   ON_INIT, ON_LAUNCH, ON_EXIT   a statement to run there
+ *   NARRATES     it prints when it is loaded, initialised and unloaded */
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <execinfo.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#ifndef RETURNS
+#define RETURNS 1
+#endif
+#ifndef ON_INIT
+#define ON_INIT
+#endif
+#ifndef ON_LAUNCH
+#define ON_LAUNCH
+#endif
+#ifndef ON_EXIT
+#define ON_EXIT
+#endif
+
+#ifdef NARRATES
+#define SAY(word) dprintf(1, word " ")
+#else
+#define SAY(word)
+#endif
+
+#ifdef NEEDS
+void NEEDS(void);
+void never_called(void) { NEEDS(); }
+#endif
+
+enum { DRIVER_DOMAIN = 1, LAUNCH_KERNEL = 307, CONCURRENT_KERNEL = 10 };
+
+static void *cupti, *subscriber;
+#define CUPTI(name, ...) ((int (*)(__VA_ARGS__))dlsym(cupti, "cupti" #name))
+
+__attribute__((constructor)) static void loaded(void) { SAY("loaded"); }
+__attribute__((destructor)) static void unloaded(void) { SAY("unloaded"); }
+
+void print_stack(void) {
+  void *frames[64];
+  backtrace_symbols_fd(frames, backtrace(frames, 64), 1);
+}
+
+void *burn(void *unused) {
+  for (;;) (void)unused;
+}
+
+/* It leaves as late as a library can register to, so that a probe in an exit handler would come after it. */
+static void leave(void) {
+  CUPTI(Unsubscribe, void *)(subscriber);
+  ON_EXIT;
+}
+
+void on_callback(void *userdata, int domain, int id, const int *site) {
+  static long launches;
+  if (*site != 0) return;
+  if (launches++ == 0) atexit(leave);
+  ON_LAUNCH;
+}
+
+void on_requested(void **buffer, size_t *size, size_t *most_records) {
+  *buffer = malloc(*size = 1 << 16);
+  *most_records = 0;
+}
+
+void on_completed(void *context, int stream, void *buffer) { free(buffer); }
+
+#ifndef NO_ENTRY
+int InitializeInjection(void) {
+  SAY("initialised");
+#if defined LOADS || defined SUBSCRIBES || defined ACTIVITY
+  if (!(cupti = dlopen("libcupti.so.12", RTLD_NOW)) && !(cupti = dlopen("libcupti.so.13", RTLD_NOW))) return 0;
+#endif
+#ifdef SUBSCRIBES
+  if (CUPTI(Subscribe, void **, void *, void *)(&subscriber, on_callback, NULL)) return 0;
+  CUPTI(EnableCallback, int, void *, int, int)(1, subscriber, DRIVER_DOMAIN, LAUNCH_KERNEL);
+#endif
+#ifdef ACTIVITY
+  CUPTI(ActivityRegisterCallbacks, void *, void *)(on_requested, on_completed);
+  CUPTI(ActivityEnable, int)(CONCURRENT_KERNEL);
+#endif
+  ON_INIT;
+  return RETURNS;
+}
+#endif

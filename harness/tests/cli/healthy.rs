@@ -1,0 +1,106 @@
+//! The reference profiler with nothing wrong.
+
+use std::fs;
+
+use crate::common::{Run, gpu, installed_in, run, scratch, simulated};
+
+fn assert_complete(run: &Run, kernels: f64) {
+    for metric in ["kernels_launched", "kernels_executed", "kernels_recorded"] {
+        assert_eq!(run.metric(metric), kernels, "{metric}");
+    }
+}
+
+#[test]
+fn the_main_job_passes_from_a_lone_executable_without_root() {
+    let folder = scratch();
+    let arguments = ["--simulate", "--json", "--kernels-per-sec", "10000"];
+    let mut run = run(installed_in(folder.path()).args(arguments)).exits(0);
+    for id in [
+        "host.ready",
+        "workload.ran",
+        "gpu.injected",
+        "gpu.intercepted",
+        "gpu.delivered",
+        "cost.time",
+        "cost.memory",
+    ] {
+        run = run.has(id, "pass");
+    }
+    let run = run
+        .has("cpu.unwound", "skip check.not-applicable")
+        .has("gpu.pc-sampling", "skip pc-sampling.not-requested");
+    assert_complete(&run, 30_000.0);
+    assert!(
+        run.lacks_metric("pc_samples") && run.lacks_metric("seconds_to_oom") && !run.stdout.contains("null")
+    );
+
+    let report = run.json();
+    assert_eq!(
+        (&report["schema"], &report["verdict"], &report["simulated"]),
+        (&1.into(), &"pass".into(), &true.into())
+    );
+    assert_eq!(report["node"]["hostname"], fs::read_to_string("/proc/sys/kernel/hostname").unwrap().trim());
+    assert_eq!(report["gpu"]["memory_total_bytes"], 16_u64 << 30);
+    assert!(report["profiler"]["cupti"]["path"].as_str().unwrap().ends_with("simulated/libcupti.so.12"));
+    for name in
+        ["launch_overhead_ns", "cpu_per_kernel_ns", "memory_bytes_per_kernel", "throughput_lost_share"]
+    {
+        let [low, value, high] =
+            ["low", "value", "high"].map(|end| report["metrics"][name][end].as_f64().unwrap());
+        assert!(low <= value && value <= high, "{name}");
+    }
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1, "the run left files behind");
+}
+
+#[test]
+fn the_report_fits_a_screen_and_the_folder_holds_every_format() {
+    let folder = scratch();
+    let out = folder.path().join("new/results");
+    let run = run(gpu("--simulate --duration 1s --out").arg(&out)).exits(0);
+    assert!(run.stdout.starts_with("PASS (simulated)"));
+    assert!(run.stdout.lines().count() <= 24 && run.stdout.lines().all(|line| line.chars().count() <= 80));
+    assert!(
+        ["Launch call", "CPU", "Flat out", "Memory"]
+            .iter()
+            .all(|row| run.stdout.contains(&format!("\n{row} ")))
+    );
+    assert!(!format!("{}{}", run.stdout, run.stderr).contains(['\x1b', '\r']));
+    assert!(run.stderr.contains("simulated: long trial\n"));
+
+    assert_eq!(fs::read_to_string(out.join("report.txt")).unwrap(), run.stdout);
+    let files: Vec<_> =
+        fs::read_dir(&out).unwrap().map(|file| fs::read_to_string(file.unwrap().path()).unwrap()).collect();
+    assert!(files.len() == 3 && files.iter().all(|text| text.contains("simulated")));
+}
+
+#[test]
+fn bursts_from_several_threads_are_all_recorded() {
+    let run = run(&mut simulated("--kernels-per-sec 6k --shape burst --batch 20 --threads 3")).exits(0);
+    assert_complete(&run, 6000.0);
+    assert_eq!(run.metric("launch_callbacks"), 6000.0);
+}
+
+#[test]
+fn graphs_from_several_processes_are_recorded_by_node() {
+    let run = run(&mut simulated("--shape graph --batch 25 --processes 2")).exits(0);
+    assert_complete(&run, 10_000.0);
+    // 400 graph launches, and in each process the 25 launches that were captured.
+    assert_eq!(run.metric("launch_callbacks"), 450.0);
+}
+
+#[test]
+fn flat_out_loses_nothing() {
+    let run = run(&mut simulated("--kernels-per-sec max")).exits(0);
+    assert_complete(&run, run.metric("kernels_launched"));
+    assert!(run.metric("kernels_launched") > 0.0 && run.lacks_metric("lateness_p99_ns"));
+}
+
+#[test]
+fn pc_samples_fall_in_the_known_kernel() {
+    let mut command = simulated("--kernels-per-sec 1k --pc-sampling on --kernel-length 50us");
+    let run = run(command.env("SELFTEST_SIM", "counters-open")).exits(0).has("gpu.pc-sampling", "pass");
+    assert_complete(&run, 1000.0);
+    // The stand-in samples every 2,048 ns, and a kernel never runs for less than its length.
+    assert!(run.metric("pc_samples") >= 1000.0 * 24.0);
+    assert!(run.stdout.contains("cuptiPCSamplingDisable"));
+}

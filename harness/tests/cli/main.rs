@@ -1,0 +1,12 @@
+//! The executable as a user runs it, on the simulator.
+
+#![allow(clippy::unwrap_used, clippy::indexing_slicing, clippy::panic, reason = "helpers of tests")]
+
+mod bad_input;
+#[path = "../common/mod.rs"]
+mod common;
+mod guest;
+mod healthy;
+mod inject;
+mod node;
+mod planted;

@@ -1,0 +1,65 @@
+//! Tests that need something from outside: NVIDIA's own artefacts, a compiler, a terminal or a namespace.
+//!
+//! One whose tool is missing is skipped with the reason. Under `CI=true` it fails.
+
+#![allow(clippy::unwrap_used, clippy::indexing_slicing, clippy::panic, reason = "helpers of tests")]
+
+#[path = "../common/mod.rs"]
+mod common;
+mod contract;
+mod driver;
+mod kernels;
+mod layouts;
+mod machine;
+mod symbols;
+mod toolbox;
+
+use libtest_mimic::{Arguments, Completion, Trial};
+
+use crate::toolbox::Missing;
+
+macro_rules! tests {
+    ($($module:ident::$test:ident($($argument:literal)?),)*) => {
+        vec![$(trial(
+            concat!(stringify!($module), "::", stringify!($test) $(, "::cuda_", $argument)?),
+            || $module::$test($($argument)?),
+        )),*]
+    };
+}
+
+fn main() -> std::process::ExitCode {
+    let tests = tests![
+        contract::the_simulator_satisfies_the_client(12),
+        contract::the_simulator_satisfies_the_client(13),
+        contract::a_library_linked_to_real_cupti_works_on_the_simulator(12),
+        contract::a_library_linked_to_real_cupti_works_on_the_simulator(13),
+        contract::real_cupti_on_the_simulator_is_inconclusive(12),
+        contract::ci_gpu_keeps_going_after_a_failure(),
+        driver::injection_cases_on_the_real_driver(),
+        driver::injection_cases_on_the_simulator(),
+        driver::the_real_driver_loads_our_library_which_finds_cupti(12),
+        driver::the_real_driver_loads_our_library_which_finds_cupti(13),
+        driver::the_real_driver_without_a_device_is_exit_3(),
+        kernels::ptxas_assembles_them(12),
+        kernels::ptxas_assembles_them(13),
+        kernels::the_ptx_is_what_the_source_compiles_to(),
+        layouts::the_header_lists_the_rust_layouts(),
+        machine::a_noexec_temporary_folder_is_worked_around(),
+        machine::a_terminal_gets_a_bar_and_colour_unless_no_color(),
+        symbols::the_driver_has_all_that_the_stand_in_has(),
+        symbols::cupti_has_all_that_the_stand_in_has(12),
+        symbols::cupti_has_all_that_the_stand_in_has(13),
+        symbols::nvml_declares_all_that_the_stand_in_has(12),
+        symbols::nvml_declares_all_that_the_stand_in_has(13),
+    ];
+    // One at a time: a program that one thread is unpacking cannot be run while another thread forks.
+    libtest_mimic::run(&Arguments { test_threads: Some(1), ..Arguments::from_args() }, tests).exit_code()
+}
+
+fn trial(name: &str, test: fn() -> Result<(), Missing>) -> Trial {
+    Trial::ignorable_test(name, move || match test() {
+        Ok(()) => Ok(Completion::Completed),
+        Err(Missing(reason)) if std::env::var("CI").is_ok_and(|value| value == "true") => Err(reason.into()),
+        Err(Missing(reason)) => Ok(Completion::ignored_with(reason)),
+    })
+}

@@ -1,0 +1,41 @@
+//! Finds what `ci/setup` installed.
+
+use std::env::var_os;
+use std::path::PathBuf;
+
+use selftest::parts::Parts;
+use tempfile::TempDir;
+
+/// Why a test cannot run here.
+pub struct Missing(pub String);
+
+pub fn tool(path: &str) -> Result<PathBuf, Missing> {
+    let cache = var_os("XDG_CACHE_HOME")
+        .map(PathBuf::from)
+        .or_else(|| Some(PathBuf::from(var_os("HOME")?).join(".cache")));
+    let tools = var_os("SELFTEST_TOOLS")
+        .map_or_else(|| cache.unwrap_or_default().join("selftest-tools"), PathBuf::from);
+    Some(tools.join(path))
+        .filter(|path| path.exists())
+        .ok_or_else(|| Missing(format!("ci/setup has not installed {path}")))
+}
+
+pub fn real_driver() -> Result<PathBuf, Missing> {
+    tool("driver/cuda-compat/libcuda.so.1")
+}
+
+/// A file of the wheels for this CUDA release. For 12 each wheel has a folder of its own.
+pub fn wheel(major: u32, package: &str, file: &str) -> Result<PathBuf, Missing> {
+    tool(&format!("cuda-{major}/nvidia/{}/{file}", if major == 12 { package } else { "cu13" }))
+}
+
+pub fn real_cupti(major: u32) -> Result<PathBuf, Missing> {
+    wheel(major, "cuda_cupti", &format!("lib/libcupti.so.{major}"))
+}
+
+/// The embedded parts with the stand-ins, where any user can read them.
+pub fn unpacked() -> (TempDir, Parts) {
+    let folder = crate::common::scratch();
+    let parts = Parts::unpack(folder.path(), true).unwrap();
+    (folder, parts)
+}
