@@ -1,1 +1,27 @@
+//! eBPF probes that watch a profiler from outside, a listing of what it holds, and a small stack sampler.
+//!
+//! Every pid and tid is in the caller's PID namespace. Dropping a value detaches all that it attached.
+//! The programs are in `c/`; `ci/bpf` compiles them.
 
+mod canary;
+mod error;
+mod inventory;
+mod kinds;
+mod life;
+mod object;
+mod otel;
+mod probes;
+mod procfs;
+mod returns;
+mod sampler;
+mod sys;
+mod ticks;
+
+pub use error::Error;
+pub use inventory::{Inventory, Link, Map, Program, RunTimeStats, inventory, perf_events_held};
+pub use life::{LifeEvent, LifeKind};
+pub use probes::Probes;
+pub use returns::{ReturnWatch, Returns};
+pub use sampler::{Sample, Sampler};
+pub use sys::has_hardware_counters;
+pub use ticks::Ticks;
