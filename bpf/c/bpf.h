@@ -12,7 +12,7 @@ typedef unsigned long long u64;
 // The kernel lends its tracing helpers only to programs with a GPL-compatible licence.
 char licence[] SECTION("license") = "Dual MIT/GPL";
 
-enum { HASH = 1, PERF_EVENT_ARRAY = 4, PERCPU_ARRAY = 6, RINGBUF = 27 };
+enum { HASH = 1, PERF_EVENT_ARRAY = 4, PERCPU_ARRAY = 6, ARRAY_OF_MAPS = 12, RINGBUF = 27 };
 enum { IF_ABSENT = 1 };
 enum { NO_WAKEUP = 1 }; // Our readers poll, and a wake-up would interrupt the workload.
 

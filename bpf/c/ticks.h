@@ -31,7 +31,25 @@ MAP(tick_pids, HASH, u32, u8, 1024);
 MAP(tick_tallies, HASH, struct source, struct tally, 4096);
 MAP(tick_now, PERCPU_ARRAY, u32, struct tick, 1);
 MAP(canary_slots, HASH, u32, u32, CANARIES);
-MAP(canaries, PERF_EVENT_ARRAY, u32, u32, CANARIES);
+
+// aya cuts a perf event array down to one entry a CPU, so src/canary.rs makes its own and puts it here.
+struct canary_array {
+    int (*type)[PERF_EVENT_ARRAY];
+    int (*max_entries)[1];
+    int (*key_size)[4], (*value_size)[4];
+};
+
+struct {
+    int (*type)[ARRAY_OF_MAPS];
+    int (*max_entries)[1];
+    int (*key_size)[4], (*value_size)[4];
+    struct canary_array *values[];
+} canary_holder SECTION(".maps");
+
+INLINE int read_canary(u32 slot, struct counter *counter) {
+    void *canaries = only_entry(&canary_holder);
+    return canaries && !perf_event_read_value(canaries, slot, counter, sizeof *counter);
+}
 
 // The event that this timer is part of, if any. Around other timers lies arbitrary memory, which could hold
 // the right small numbers but hardly a list that points back at it. attr.type is no help: it varies by kernel.
@@ -89,7 +107,7 @@ SECTION("raw_tp/hrtimer_expire_entry") int tick_begins(void **arguments) {
     u32 tid = tid_of(task);
     u32 *slot = map_lookup_elem(&canary_slots, &tid);
     tick->canary = slot ? *slot : NO_CANARY;
-    if (perf_event_read_value(&canaries, tick->canary, &tick->before, sizeof tick->before))
+    if (!read_canary(tick->canary, &tick->before))
         tick->canary = NO_CANARY;
     return 0;
 }
@@ -109,8 +127,7 @@ SECTION("raw_tp/hrtimer_expire_exit") int tick_ends(void **arguments) {
 
     // A canary that exec removed can still be read, but its clock has stopped.
     struct counter after;
-    if (perf_event_read_value(&canaries, tick->canary, &after, sizeof after) ||
-        after.running_ns <= tick->before.running_ns)
+    if (!read_canary(tick->canary, &after) || after.running_ns <= tick->before.running_ns)
         return 0;
     __sync_fetch_and_add(&tally->with_canary, 1);
     if (after.count > tick->before.count)

@@ -1,6 +1,6 @@
 //! Stack canaries: one hardware watchpoint a thread, where the tick witness can read it.
 
-use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
 use std::time::Duration;
 
 use aya::maps::{Array, HashMap, Map, MapData};
@@ -9,7 +9,10 @@ use crate::error::{During, Error};
 use crate::object::Object;
 use crate::sys;
 
+const PREPARE: &str = "prepare the stack canaries";
 const ARM: &str = "arm a stack canary";
+/// `CANARIES` in `c/ticks.h`.
+const SLOTS: u32 = 1024;
 
 pub struct Canaries {
     slots: HashMap<MapData, u32, u32>,
@@ -20,12 +23,12 @@ pub struct Canaries {
 
 impl Canaries {
     pub fn new(object: &mut Object) -> Result<Self, Error> {
-        // aya fills a perf event array only with events of its own. The update is that of a plain array.
-        let events = match object.take_untyped_map("canaries")? {
-            Map::PerfEventArray(data) => Map::Array(data),
-            other => other,
+        let events = MapData::from_fd(sys::create_event_array(SLOTS)?).during(PREPARE)?;
+        let Map::ArrayOfMaps(holder) = object.take_untyped_map("canary_holder")? else {
+            return Err(Error::new(PREPARE, None, "their holder is not an array of maps"));
         };
-        let events = events.try_into().during("open canaries")?;
+        descriptors(holder)?.set(0, events.fd().as_fd().as_raw_fd(), 0).during(PREPARE)?;
+        let events = descriptors(events)?;
         Ok(Self { slots: object.take_map("canary_slots")?, events, armed: Vec::new() })
     }
 
@@ -36,7 +39,7 @@ impl Canaries {
         }
         let earlier = self.armed.iter().position(|(thread, _)| *thread == tid);
         let slot = earlier.unwrap_or(self.armed.len());
-        if slot >= self.events.len() as usize {
+        if slot >= SLOTS as usize {
             return Err(Error::new(ARM, Some(libc::E2BIG), &format!("all {slot} are in use")));
         }
 
@@ -49,6 +52,11 @@ impl Canaries {
         }
         self.slots.insert(tid, slot as u32, 0).during(ARM)
     }
+}
+
+/// aya has no call that stores a descriptor of ours, but the update is that of a plain array.
+fn descriptors(map: MapData) -> Result<Array<MapData, RawFd>, Error> {
+    Map::Array(map).try_into().during(PREPARE)
 }
 
 /// A thread has few debug registers, and the kernel takes a moment to free that of a replaced canary.

@@ -74,6 +74,17 @@ pub fn open_clock(tid: u32, period_ns: u64, program: BorrowedFd<'_>) -> Result<O
     Ok(event)
 }
 
+/// Creates a BPF map for this many perf events.
+pub fn create_event_array(entries: u32) -> Result<OwnedFd, Error> {
+    const MAP_CREATE: libc::c_int = 0;
+    const PERF_EVENT_ARRAY: u32 = 4;
+    let (key_size, value_size) = (4, 4);
+    let request = [PERF_EVENT_ARRAY, key_size, value_size, entries];
+    // SAFETY: the kernel reads only the length given, and gives a new descriptor or -1.
+    unsafe { own(libc::syscall(libc::SYS_bpf, MAP_CREATE, request.as_ptr(), size_of_val(&request))) }
+        .during("create a perf event array")
+}
+
 /// Refuses what is not a process, which a probe would otherwise wait for in silence.
 pub fn require_process(pid: u32) -> Result<(), Error> {
     let pid = task(pid)?;
