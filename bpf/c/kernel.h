@@ -104,7 +104,11 @@ __attribute__((noinline)) u32 our_number(u64 thread) {
     struct pid *pid = READ(((struct task_struct *)thread)->thread_pid);
     u32 deepest = READ(pid->level);
     void *numbers = (void *)pid + OFFSET(struct pid, numbers);
-    for (u32 level = 0; level <= DEEPEST_NAMESPACE && level <= deepest; level++) {
+    for (u32 level = 0; level <= DEEPEST_NAMESPACE; level++) {
+        // Stops the compiler from merging the two limits into one, which Linux 6.1 takes for an endless loop.
+        __asm__ volatile("" : "+r"(deepest));
+        if (level > deepest)
+            break;
         struct upid *number = numbers + level * sizeof(struct upid);
         struct pid_namespace *space = READ(number->ns);
         if (READ(space->ns.inum) == OUR_PID_NAMESPACE)
