@@ -1,0 +1,71 @@
+//! Bounded reading of binary messages and of lines.
+
+use std::io::{BufRead, BufReader, ErrorKind, Read};
+
+use flate2::read::MultiGzDecoder;
+
+use crate::Error;
+use crate::limits::{LINE, Limit, MESSAGE, TEXT};
+
+/// Takes one byte more than the limit, to tell an input that fits exactly from one that does not.
+fn past(limit: &Limit) -> u64 {
+    limit.most as u64 + 1
+}
+
+pub fn whole(input: impl Read, limit: &Limit) -> Result<Vec<u8>, Error> {
+    let mut bytes = Vec::new();
+    input.take(past(limit)).read_to_end(&mut bytes)?;
+    limit.bytes(bytes.len())?;
+    Ok(bytes)
+}
+
+/// No protobuf message starts like gzip: 0x1f would be a field of wire type 7.
+pub fn message(input: impl Read) -> Result<Vec<u8>, Error> {
+    let bytes = whole(input, &MESSAGE)?;
+    match bytes.first() {
+        None => Err(Error::Empty),
+        Some(0x1f) => gunzip(&bytes),
+        Some(_) => Ok(bytes),
+    }
+}
+
+pub fn gunzip(packed: &[u8]) -> Result<Vec<u8>, Error> {
+    let mut bytes = Vec::new();
+    match MultiGzDecoder::new(packed).take(past(&MESSAGE)).read_to_end(&mut bytes) {
+        Ok(size) => MESSAGE.bytes(size).map(|()| bytes),
+        Err(error) if error.kind() == ErrorKind::UnexpectedEof => {
+            Err(Error::Truncated("the gzip stream ends early".into()))
+        }
+        Err(error) => Err(Error::Malformed(format!("gzip: {error}"))),
+    }
+}
+
+/// Gives each line without its trailing white space, and adds the line's number to a complaint about it.
+pub fn lines(input: impl Read, mut each: impl FnMut(&str) -> Result<(), Error>) -> Result<(), Error> {
+    let mut input = BufReader::new(input);
+    let (mut bytes, mut total) = (Vec::new(), 0);
+    for number in 1_u64.. {
+        bytes.clear();
+        if input.by_ref().take(past(&LINE)).read_until(b'\n', &mut bytes)? == 0 {
+            break;
+        }
+        total += bytes.len();
+        TEXT.bytes(total)?;
+        LINE.bytes(bytes.len())?;
+        if bytes.contains(&0) {
+            return Err(Error::Malformed(format!("line {number} is binary data or UTF-16, not UTF-8 text")));
+        }
+        let text = String::from_utf8_lossy(&bytes);
+        // Files joined by cat have a byte order mark on later lines too.
+        let line = text.trim_start_matches('\u{feff}').trim_end();
+        // A count that lost its last digits still looks like a count, so only the line end can tell.
+        if !line.is_empty() && !text.ends_with('\n') {
+            return Err(Error::Truncated(format!("line {number} does not end with a newline")));
+        }
+        each(line).map_err(|error| match error {
+            Error::Malformed(why) => Error::Malformed(format!("line {number}: {why}")),
+            other => other,
+        })?;
+    }
+    Ok(())
+}

@@ -1,0 +1,42 @@
+//! Every bound on what an input may cost. `docs/formats.md` repeats them.
+
+use crate::Error;
+
+const MIB: usize = 1 << 20;
+
+pub struct Limit {
+    pub most: usize,
+    of: &'static str,
+}
+
+/// The OpenTelemetry agent sends no more than this.
+pub const MESSAGE: Limit = Limit { most: 32 * MIB, of: "a message, compressed or not" };
+pub const EXPANDED: Limit = Limit { most: 512 * MIB, of: "a message with its table references followed" };
+pub const TEXT: Limit = Limit { most: 1024 * MIB, of: "a text file" };
+pub const LINE: Limit = Limit { most: 4 * MIB, of: "a line" };
+pub const KEPT: Limit = Limit { most: 256 * MIB, of: "the distinct stacks" };
+pub const ELF: Limit = Limit { most: 512 * MIB, of: "an ELF file, or the names in it" };
+
+pub const ENTRIES: Limit = Limit { most: 1_000_000, of: "entries in a table" };
+pub const DEPTH: Limit = Limit { most: 65_536, of: "frames in a stack" };
+pub const SAMPLES: Limit = Limit { most: 1_000_000_000_000_000, of: "samples" };
+
+impl Limit {
+    pub fn bytes(&self, size: usize) -> Result<(), Error> {
+        if size > self.most {
+            return Err(Error::TooLarge(format!(
+                "over the limit of {} MiB for {}",
+                self.most / MIB,
+                self.of
+            )));
+        }
+        Ok(())
+    }
+
+    pub fn count(&self, count: usize) -> Result<(), Error> {
+        if count > self.most {
+            return Err(Error::TooLarge(format!("over the limit of {} {}", self.most, self.of)));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,191 @@
+//! Stands in for the backend of an agent that exports OTLP profiles.
+
+use std::collections::HashSet;
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use bytes::Bytes;
+use h2::RecvStream;
+use h2::server::SendResponse;
+use http::Request;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::{Semaphore, oneshot};
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
+
+use crate::grpc::{self, Status};
+use crate::tally::Tally;
+use crate::{Capture, Error, otlp};
+
+const EXPORT: &str = "/opentelemetry.proto.collector.profiles.v1development.ProfilesService/Export";
+const MOST_CONNECTIONS: usize = 64;
+/// Each may hold a whole message in memory.
+const MOST_REQUESTS: usize = 4;
+/// For a handshake or a request, so that a client that stalls gives up its place.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// An OTLP profiles gRPC receiver on loopback, on its own thread. It stops when dropped.
+///
+/// It keeps only the stacks of watched pids, so nothing of other processes is retained.
+pub struct Receiver {
+    address: SocketAddr,
+    shared: Arc<Shared>,
+    running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Received {
+    /// Accepted requests, whether or not they held a watched pid.
+    pub requests: u64,
+    pub capture: Capture,
+    /// The first request that was refused.
+    pub refused: Option<Error>,
+}
+
+impl Receiver {
+    pub fn listen() -> io::Result<Self> {
+        let listener = std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+        listener.set_nonblocking(true)?;
+        let address = listener.local_addr()?;
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_io().enable_time().build()?;
+        let listener = {
+            let _inside = runtime.enter();
+            TcpListener::from_std(listener)?
+        };
+        let shared = Arc::new(Shared { state: Mutex::default(), places: Semaphore::new(MOST_REQUESTS) });
+        runtime.spawn(accept(listener, shared.clone()));
+        let (stop, stopped) = oneshot::channel();
+        let thread =
+            thread::Builder::new().name("otlp".into()).spawn(move || _ = runtime.block_on(stopped))?;
+        Ok(Self { address, shared, running: Some((stop, thread)) })
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Applies to requests that arrive from now on.
+    pub fn watch(&self, pid: u32) {
+        self.shared.state().watched.insert(pid);
+    }
+
+    /// Everything since the start.
+    pub fn received(&self) -> Received {
+        let state = self.shared.state();
+        let capture = state.tally.clone().into_capture();
+        Received { requests: state.requests, capture, refused: state.refused.clone() }
+    }
+}
+
+impl Drop for Receiver {
+    fn drop(&mut self) {
+        if let Some((stop, thread)) = self.running.take() {
+            drop(stop);
+            _ = thread.join();
+        }
+    }
+}
+
+struct Shared {
+    state: Mutex<State>,
+    places: Semaphore,
+}
+
+#[derive(Default)]
+struct State {
+    watched: HashSet<u32>,
+    requests: u64,
+    tally: Tally,
+    refused: Option<Error>,
+}
+
+impl Shared {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn refuse(&self, error: Error) {
+        self.state().refused.get_or_insert(error);
+    }
+
+    /// Decodes all of it first, so that a damaged request adds nothing.
+    fn keep(&self, request: &[u8]) -> Result<(), Error> {
+        let watched = self.state().watched.clone();
+        let new = otlp::decode(request, |pid| pid.is_some_and(|pid| watched.contains(&pid)))?;
+        let mut state = self.state();
+        new.into_capture().stacks.into_iter().try_for_each(|stack| state.tally.add(stack))?;
+        state.requests += 1;
+        Ok(())
+    }
+}
+
+async fn accept(listener: TcpListener, shared: Arc<Shared>) {
+    let mut connections = JoinSet::new();
+    loop {
+        let accepted = listener.accept().await;
+        while connections.try_join_next().is_some() {}
+        match accepted {
+            Ok((socket, _)) if connections.len() < MOST_CONNECTIONS => {
+                connections.spawn(converse(socket, shared.clone()));
+            }
+            Ok(_) => {
+                shared.refuse(Error::TooLarge(format!("over the limit of {MOST_CONNECTIONS} connections")))
+            }
+            Err(error) => {
+                shared.refuse(error.into());
+                sleep(Duration::from_millis(100)).await; // Out of descriptors, it would fail again at once.
+            }
+        }
+    }
+}
+
+async fn converse(socket: TcpStream, shared: Arc<Shared>) {
+    _ = socket.set_nodelay(true);
+    let handshake = h2::server::Builder::new()
+        .max_concurrent_streams(MOST_REQUESTS as u32)
+        .max_header_list_size(16 << 10)
+        .handshake(socket);
+    let mut connection = match timeout(PATIENCE, handshake).await {
+        Ok(Ok(connection)) => connection,
+        Ok(Err(error)) if !error.is_io() => {
+            return shared.refuse(Error::Malformed("a client did not speak gRPC without TLS".into()));
+        }
+        _ => return, // Something only looked whether the port is open.
+    };
+    while let Some(Ok((request, reply))) = connection.accept().await {
+        tokio::spawn(serve(request, reply, shared.clone()));
+    }
+}
+
+async fn serve(request: Request<RecvStream>, reply: SendResponse<Bytes>, shared: Arc<Shared>) {
+    // A client that has gone needs no answer.
+    _ = match export(request, &shared).await {
+        Ok(()) => grpc::answer(reply, Status::Ok, ""),
+        Err((status, error)) => {
+            let why = error.to_string();
+            shared.refuse(error);
+            grpc::answer(reply, status, &why)
+        }
+    };
+}
+
+async fn export(request: Request<RecvStream>, shared: &Shared) -> Result<(), (Status, Error)> {
+    let path = request.uri().path();
+    if path != EXPORT {
+        let why = format!("a call to {path:.200}, which is not the OTLP profiles service");
+        return Err((Status::Unimplemented, Error::Malformed(why)));
+    }
+    let Ok(_place) = shared.places.try_acquire() else {
+        let why = format!("over the limit of {MOST_REQUESTS} requests at once");
+        return Err((Status::Unavailable, Error::TooLarge(why)));
+    };
+    let stalled = |_| Err(Error::Truncated(format!("the request was not complete after {PATIENCE:?}")));
+    let message = timeout(PATIENCE, grpc::message(request)).await.unwrap_or_else(stalled);
+    message.and_then(|message| shared.keep(&message)).map_err(|error| match error {
+        Error::TooLarge(_) => (Status::ResourceExhausted, error),
+        _ => (Status::InvalidArgument, error),
+    })
+}
