@@ -1,9 +1,10 @@
 //! One launching thread.
 
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use hdrhistogram::Histogram;
+use selftest_protocol::clock::now_ns;
 use selftest_protocol::workload::{Failure, Job, Phase, PhaseResult, Shape, Spread};
 
 use crate::chain::selftest_gpu_root;
@@ -106,24 +107,23 @@ impl<'a> Lane<'a> {
     fn follow_schedule(&self, phase: &Phase, work: Work, tally: &mut Tally) -> Result<(), Failure> {
         let (kernels, calls) = (self.job.shape.kernels_per_beat(), self.job.shape.calls_per_beat());
         let kernels_per_call = u64::from(kernels / calls);
-        let start = Instant::now();
-        let stop = start + phase.time_limit;
+        let start = now_ns();
+        let stop = start + phase.time_limit.as_nanos() as u64;
         let pacer = phase.beats_per_sec.map(|rate| Pacer::new(start, rate, self.job.wait));
         let (mut beat_began, mut call_ended) = (start, start);
 
         for beat in 0..phase.beats {
             if let Some(pacer) = &pacer {
-                let due = pacer.due(beat);
+                let due = pacer.due_ns(beat);
                 beat_began = pacer.wait_until(due);
-                tally.lateness_ns.saturating_record(nanos(beat_began - due));
+                tally.lateness_ns.saturating_record(beat_began - due);
             }
             for _ in 0..calls {
-                let call_began = Instant::now();
+                let call_began = now_ns();
                 self.stream.launch(work)?;
-                call_ended = Instant::now();
-                let took_ns = nanos(call_ended - call_began);
-                tally.launch_ns.saturating_record(took_ns);
-                self.progress.add(kernels_per_call, took_ns);
+                call_ended = now_ns();
+                tally.launch_ns.saturating_record(call_ended - call_began);
+                self.progress.add(kernels_per_call, call_ended - call_began);
             }
             tally.kernels += u64::from(kernels);
             tally.calls += u64::from(calls);
@@ -132,14 +132,10 @@ impl<'a> Lane<'a> {
             }
         }
         // A paced beat owns a whole period, or n beats would seem to take n - 1 periods.
-        let last_beat_ends = pacer.map_or(call_ended, |pacer| call_ended.max(beat_began + pacer.period()));
-        tally.launching = last_beat_ends - start;
+        let last_beat_ends = pacer.map_or(call_ended, |pacer| call_ended.max(beat_began + pacer.period_ns()));
+        tally.launching = Duration::from_nanos(last_beat_ends - start);
         self.stream.synchronize()?;
-        tally.until_idle = start.elapsed();
+        tally.until_idle = Duration::from_nanos(now_ns() - start);
         Ok(())
     }
-}
-
-fn nanos(duration: Duration) -> u64 {
-    duration.as_nanos() as u64
 }

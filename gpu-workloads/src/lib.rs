@@ -1,6 +1,7 @@
-//! The program under the profiler, and the survey that comes before it.
+//! The programs under the profiler, and the survey that comes before them.
 
 mod chain;
+pub mod cpu;
 mod cuda;
 mod lane;
 mod meter;

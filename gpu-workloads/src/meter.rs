@@ -5,6 +5,7 @@ use std::io;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use selftest_protocol::clock;
 use selftest_protocol::workload::Sample;
 
 use crate::lane::Progress;
@@ -49,12 +50,7 @@ pub fn sample(lanes: &[WatchedThread], progress: &[Progress]) -> io::Result<Samp
 }
 
 fn cpu_time(clock: libc::clockid_t) -> io::Result<Duration> {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: `time` is a valid place for the result.
-    if unsafe { libc::clock_gettime(clock, &raw mut time) } != 0 {
-        return Err(io::Error::last_os_error());
-    }
-    Ok(Duration::new(time.tv_sec.cast_unsigned(), time.tv_nsec as u32))
+    clock::read_ns(clock).map(Duration::from_nanos)
 }
 
 /// `smaps_rollup` is exact. The counters in `status` can lag by a megabyte on a machine with many CPUs.

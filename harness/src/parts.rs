@@ -1,9 +1,12 @@
 //! The programs and libraries inside the executable. Public only for this project's tests and benchmarks.
 
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
+
+use selftest_protocol::cpu::MARK_PLACEHOLDER;
 
 macro_rules! part {
     ($file:literal) => {
@@ -45,11 +48,31 @@ impl Parts {
         })
     }
 
+    /// Our folder, and then `rest`.
+    pub(crate) fn library_path(&self, rest: Option<OsString>) -> OsString {
+        let rest = rest.filter(|rest| !rest.is_empty());
+        [self.libraries.clone().into_os_string()]
+            .into_iter()
+            .chain(rest)
+            .collect::<Vec<_>>()
+            .join(":".as_ref())
+    }
+
     /// Makes `libcuda.so` mean this driver. cudarc tries that name first, and a toolkit's stub may answer to it.
     pub(crate) fn pin_driver(&self, driver: &Path) -> io::Result<()> {
         let link = self.libraries.join("libcuda.so");
         if link.is_symlink() { Ok(()) } else { symlink(driver, link) }
     }
+}
+
+/// The CPU workload, with `mark` in the names of its known functions and in its build id.
+pub fn write_cpu_workload(path: PathBuf, mark: &[u8; 8]) -> io::Result<PathBuf> {
+    let original: &[u8] = part!("selftest-cpu-workload");
+    let mut marked = original.to_vec();
+    for start in memchr::memmem::find_iter(original, MARK_PLACEHOLDER) {
+        marked.iter_mut().skip(start).zip(mark).for_each(|(byte, letter)| *byte = *letter);
+    }
+    write_executable(path, &marked)
 }
 
 fn write_executable(path: PathBuf, bytes: &[u8]) -> io::Result<PathBuf> {

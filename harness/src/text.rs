@@ -17,6 +17,26 @@ pub fn printable(text: &str) -> String {
     text.chars().map(spell).collect()
 }
 
+pub fn last_line(text: &str) -> Option<&str> {
+    text.lines().rfind(|line| !line.trim().is_empty())
+}
+
+/// A text file as editors save it: UTF-8, or UTF-16 with a byte order mark.
+pub fn decode(bytes: &[u8]) -> Result<String, String> {
+    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
+        let units: Vec<u16> = bytes.as_chunks().0.iter().copied().map(unit).collect();
+        String::from_utf16(&units).map_err(|_| "line 1: the file is not valid UTF-16".to_owned())
+    };
+    match bytes {
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => str::from_utf8(rest).map(Into::into).map_err(|error| {
+            let line = rest.iter().take(error.valid_up_to()).filter(|byte| **byte == b'\n').count() + 1;
+            format!("line {line}: the file is not UTF-8")
+        }),
+    }
+}
+
 /// Hides what looks like a credential, and the values of our own secret variables wherever they stand.
 pub fn masked(text: &str) -> String {
     let variables = std::env::vars_os()

@@ -2,7 +2,9 @@
 //!
 //! They are always built together, so nothing here is a stable format.
 
+pub mod clock;
 pub mod counters;
+pub mod cpu;
 pub mod injection;
 pub mod journal;
 pub mod loader;

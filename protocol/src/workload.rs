@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 pub const TICK_KERNEL: &std::ffi::CStr = c"selftest_tick";
 pub const SPIN_KERNEL: &std::ffi::CStr = c"selftest_spin";
 
-/// The work of one process. It is the workload's only argument, as JSON.
+/// The work of one process. It is the workload's only argument, as JSON. A byte on standard input starts it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Job {
     pub device: u32,

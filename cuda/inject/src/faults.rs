@@ -1,18 +1,18 @@
 //! The faults that `--plant` asks for.
 
-use std::time::{Duration, Instant};
-
 use memmap2::MmapOptions;
+use selftest_protocol::clock::now_ns;
 use selftest_protocol::injection::Fault;
 
 /// A hang or a crash comes at this launch call, so that there is something recorded to survive it.
 const FATAL_LAUNCH: u64 = 3;
 
 /// `earlier` is the number of launch calls before this one.
+#[inline]
 pub fn on_launch(faults: &[Fault], earlier: u64) {
     for fault in faults {
         match *fault {
-            Fault::Cost(cost) => burn(cost),
+            Fault::Cost(cost) => burn(cost.as_nanos() as u64),
             Fault::Leak { bytes } => leak(earlier, bytes),
             Fault::Hang if earlier + 1 >= FATAL_LAUNCH => loop {
                 std::thread::park();
@@ -37,14 +37,13 @@ pub fn records_to_drop(faults: &[Fault], earlier: u64, count: u64) -> u64 {
 
 /// Reading the clock takes time too: one reading lies outside the measured span, and the loop overshoots by half
 /// of another. Both count towards the cost.
-fn burn(cost: Duration) {
-    let start = Instant::now();
-    let mut reading = Duration::MAX;
-    let mut spent = Duration::ZERO;
+fn burn(cost_ns: u64) {
+    let start = now_ns();
+    let (mut now, mut reading) = (start, u64::MAX);
     loop {
-        let now = start.elapsed();
-        (reading, spent) = (reading.min(now - spent), now);
-        if spent + reading * 3 / 2 >= cost {
+        let before = std::mem::replace(&mut now, now_ns());
+        reading = reading.min(now - before);
+        if now - start + reading * 3 / 2 >= cost_ns {
             return;
         }
     }

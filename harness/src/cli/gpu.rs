@@ -1,22 +1,20 @@
 //! `selftest gpu`
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, ValueEnum, value_parser};
-use selftest_protocol::injection::{Fault, Recording};
+use selftest_protocol::cpu;
 use selftest_protocol::workload::{Kernel, Shape};
 
 use super::output::OutputOptions;
+use super::profiler::{LibraryOptions, ProfilerOptions};
 use super::progress::Progress;
-use super::{Error, plant};
-use crate::plan::{GpuChoice, Load, Plan};
-use crate::profiler::Profiler;
+use super::{DAY, Error, parse_timeout};
+use crate::plan::cpu::CpuPlan;
+use crate::plan::gpu::{GpuChoice, Load, Plan};
 use crate::report::Verdict;
 use crate::units::{self, Bytes, Rate, parse_duration};
 use crate::{campaign, judge};
-
-const DAY: Duration = Duration::from_secs(86_400);
 
 #[derive(Args)]
 pub struct Options {
@@ -42,12 +40,14 @@ pub struct Options {
     allow_busy: bool,
 
     /// Deadline for the whole command [default: derived from the plan]
-    #[arg(long, value_name = "T")]
-    #[arg(value_parser = |text: &str| parse_duration(text, Duration::from_secs(1)..=DAY * 365))]
+    #[arg(long, value_name = "T", value_parser = parse_timeout)]
     timeout: Option<Duration>,
 
     #[command(flatten, next_help_heading = "Profiler")]
     profiler: ProfilerOptions,
+
+    #[command(flatten, next_help_heading = "Profiler")]
+    library: LibraryOptions,
 
     #[command(flatten, next_help_heading = "Workload")]
     workload: WorkloadOptions,
@@ -57,35 +57,6 @@ pub struct Options {
 
     #[command(flatten, next_help_heading = "Output")]
     output: OutputOptions,
-}
-
-#[derive(Args)]
-struct ProfilerOptions {
-    /// The profiler under test
-    #[arg(long, value_name = "NAME", default_value = "reference", value_parser = ["reference"])]
-    profiler: String,
-
-    /// Test this CUDA injection library in place of the reference one
-    #[arg(long, value_name = "FILE", value_parser = parse_path, conflicts_with_all = ["plant", "cupti"])]
-    inject: Option<PathBuf>,
-
-    /// Sample program counters as well
-    #[arg(
-        long,
-        value_name = "on|off",
-        default_value = "off",
-        hide_possible_values = true,
-        ignore_case = true
-    )]
-    pc_sampling: Switch,
-
-    /// The libcupti for the reference library [default: the loader path, toolkits, pip wheels]
-    #[arg(long, value_name = "FILE", value_parser = parse_path)]
-    cupti: Option<PathBuf>,
-
-    /// Plant faults in the reference library: cost=25us, leak=300B, drop=5%, hang, crash
-    #[arg(long, value_name = "FAULT", value_parser = plant::parse, value_delimiter = ',')]
-    plant: Vec<Fault>,
 }
 
 #[derive(Args)]
@@ -125,12 +96,6 @@ struct Budgets {
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Switch {
-    On,
-    Off,
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum ShapeName {
     Steady,
     #[value(alias = "bursts")]
@@ -143,20 +108,27 @@ pub fn run(options: &Options) -> Result<Verdict, Error> {
     let plan = options.plan().map_err(Error::Usage)?;
     let output = options.output.open().map_err(Error::Usage)?;
     let evidence = {
-        let mut progress = Progress::new(&plan);
-        campaign::run(&plan, &mut |purpose, arm, done| progress.show(purpose, arm, done))?
+        let mut progress = Progress::new(plan.expected_length(), plan.simulate);
+        campaign::gpu::run(&plan, &mut |step, done| progress.show(step, done))?
     };
-    let report = judge::report(&plan, &evidence);
+    let report = judge::gpu::report(&plan, &evidence);
     output.write(&report)?;
     Ok(report.verdict)
 }
 
 impl Options {
     fn plan(&self) -> Result<Plan, String> {
-        let profiler = self.profiler.profiler()?;
+        let profiler = self.profiler.for_gpu(&self.library)?;
+        let cpu = profiler.agent.clone().map(|agent| CpuPlan {
+            shape: cpu::Shape::Plain,
+            frame_pointers: self.profiler.frame_pointers(&agent),
+            duration: CpuPlan::sized_for(&agent),
+            agent,
+        });
         Ok(Plan {
-            load: self.workload.load(self.kernels_per_sec, profiler.samples_pcs())?,
+            load: self.workload.load(self.kernels_per_sec, profiler.samples_pcs)?,
             profiler,
+            cpu,
             duration: self.duration,
             max_overhead: self.budgets.max_overhead,
             memory_limit: self.budgets.memory_limit,
@@ -165,25 +137,6 @@ impl Options {
             allow_busy: self.allow_busy,
             timeout: self.timeout,
         })
-    }
-}
-
-impl ProfilerOptions {
-    fn profiler(&self) -> Result<Profiler, String> {
-        let pc_sampling = self.pc_sampling == Switch::On;
-        if let Some(cupti) = self.cupti.as_ref().filter(|path| !path.is_file()) {
-            return Err(format!(
-                "--cupti {} is not a file: give the path of libcupti.so.12 or .13",
-                cupti.display()
-            ));
-        }
-        match &self.inject {
-            Some(_) if pc_sampling => Err("--pc-sampling on: selftest knows no such switch for a library given by \
-                 --inject. Set the library's own variable in the environment to measure its cost with sampling"
-                .into()),
-            Some(path) => Ok(Profiler::injected(path.clone())),
-            None => Ok(Profiler::reference(Recording { cupti: self.cupti.clone(), pc_sampling, faults: self.plant.clone() })),
-        }
     }
 }
 
@@ -227,14 +180,6 @@ impl WorkloadOptions {
         let for_sampling = pc_sampling.then(|| fifth_of_gap.min(Duration::from_micros(20)));
         self.kernel_length.or(for_sampling).map_or(Kernel::Tick, Kernel::Spin)
     }
-}
-
-/// The workload gets an absolute path, so that the loader does not search for it.
-fn parse_path(text: &str) -> Result<PathBuf, String> {
-    let path = std::path::absolute(text).map_err(|error| error.to_string())?;
-    path.to_str()
-        .map(PathBuf::from)
-        .ok_or_else(|| "the current folder's name is not UTF-8: give a whole path".into())
 }
 
 fn parse_gpu(text: &str) -> Result<GpuChoice, String> {

@@ -1,23 +1,33 @@
 //! The command line.
 
+mod cpu;
 mod gpu;
 mod output;
 mod plant;
+mod profiler;
 mod progress;
+mod sampler;
+mod verbose;
 
 use std::io::{self, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
-use clap::{Parser, Subcommand};
+use clap::{Parser, Subcommand, ValueEnum};
 
+use crate::profiler::reference::SAMPLER_COMMAND;
 use crate::report::Verdict;
 use crate::text::printable;
+use crate::units::parse_duration;
+
+const DAY: Duration = Duration::from_secs(86_400);
 
 const EXIT_CODES: &str = "\
 Exit status:
   0  pass, perhaps with warnings
   1  the profiler or the node failed a check
-  2  bad usage
+  2  bad usage or a bad input file
   3  could not measure: no GPU, busy, too noisy, or a required check was skipped
   4  selftest itself failed";
 
@@ -27,6 +37,10 @@ Exit status:
 struct Cli {
     #[command(subcommand)]
     command: Command,
+
+    /// Show what the probes log
+    #[arg(short, long, global = true)]
+    verbose: bool,
 }
 
 #[derive(Subcommand)]
@@ -34,6 +48,11 @@ enum Command {
     /// Launch kernels at one rate under a profiler, and climb the ladder
     #[command(after_help = EXIT_CODES)]
     Gpu(gpu::Options),
+    /// Run a known CPU call chain under a profiler, and climb the ladder
+    #[command(after_help = EXIT_CODES)]
+    Cpu(cpu::Options),
+    #[command(name = SAMPLER_COMMAND, hide = true)]
+    Sampler(sampler::Options),
 }
 
 /// Why there is no verdict.
@@ -50,8 +69,16 @@ impl From<io::Error> for Error {
 
 /// Runs the command line of this process.
 pub fn main() -> ExitCode {
-    let outcome = std::panic::catch_unwind(|| match Cli::parse().command {
-        Command::Gpu(options) => gpu::run(&options),
+    let outcome = std::panic::catch_unwind(|| {
+        let cli = Cli::parse();
+        if cli.verbose {
+            verbose::enable();
+        }
+        match cli.command {
+            Command::Gpu(options) => gpu::run(&options),
+            Command::Cpu(options) => cpu::run(&options),
+            Command::Sampler(options) => Ok(sampler::run(&options).map(|()| Verdict::Pass)?),
+        }
     });
     let complain = |code, message: String| {
         let _ = writeln!(io::stderr(), "error: {}", printable(&message));
@@ -65,4 +92,22 @@ pub fn main() -> ExitCode {
         Ok(Err(Error::Internal(error))) => complain(4, format!("selftest itself failed: {error}")),
         Err(_) => complain(4, "selftest itself failed: this is a bug".into()),
     })
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Switch {
+    On,
+    Off,
+}
+
+/// The workload gets an absolute path, so that the loader does not search for it.
+fn parse_path(text: &str) -> Result<PathBuf, String> {
+    let path = std::path::absolute(text).map_err(|error| error.to_string())?;
+    path.to_str()
+        .map(PathBuf::from)
+        .ok_or_else(|| "the current folder's name is not UTF-8: give a whole path".into())
+}
+
+fn parse_timeout(text: &str) -> Result<Duration, String> {
+    parse_duration(text, Duration::from_secs(1)..=DAY * 365)
 }

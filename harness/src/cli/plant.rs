@@ -2,14 +2,29 @@
 
 use std::time::Duration;
 
+use clap::ValueEnum;
 use selftest_protocol::injection::Fault;
 
+use crate::profiler::reference::SamplerFault;
 use crate::units::{Bytes, number_and_unit, parse_duration};
 
 const MOST_LEAK: Bytes = Bytes(1 << 20);
 
-pub fn parse(text: &str) -> Result<Fault, String> {
-    match text.trim().split_once('=').unwrap_or((text.trim(), "")) {
+#[derive(Debug, Clone)]
+pub struct Plant {
+    pub text: String,
+    /// `None` for a fault of the sampler.
+    pub in_library: Option<Fault>,
+}
+
+pub fn parse(text: &str) -> Result<Plant, String> {
+    let text = text.trim();
+    let in_library = SamplerFault::from_str(text, false).is_err().then(|| library_fault(text)).transpose()?;
+    Ok(Plant { text: text.into(), in_library })
+}
+
+fn library_fault(text: &str) -> Result<Fault, String> {
+    match text.split_once('=').unwrap_or((text, "")) {
         ("cost", time) => {
             parse_duration(time, Duration::from_nanos(1)..=Duration::from_millis(5)).map(Fault::Cost)
         }
@@ -25,7 +40,11 @@ pub fn parse(text: &str) -> Result<Fault, String> {
         },
         ("hang", "") => Ok(Fault::Hang),
         ("crash", "") => Ok(Fault::Crash),
-        _ => Err("the faults are cost=25us, leak=300B, drop=5%, hang and crash".into()),
+        _ => {
+            Err("the library's faults are cost=25us, leak=300B, drop=5%, hang and crash; the sampler's are \
+                  no-attach, ignore-pid, truncate-stacks and drop-output"
+                .into())
+        }
     }
 }
 
@@ -35,7 +54,8 @@ mod tests {
 
     #[test]
     fn each_documented_fault_parses() {
-        let faults = ["cost=25us", "leak=300B", "drop=5%", "hang", "crash"].map(|text| parse(text).unwrap());
+        let faults =
+            ["cost=25us", "leak=300B", "drop=5%", "hang", "crash"].map(|text| library_fault(text).unwrap());
         let cost = Fault::Cost(Duration::from_micros(25));
         assert_eq!(
             faults,

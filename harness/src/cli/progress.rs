@@ -5,8 +5,6 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use crate::plan::{Arm, Plan, Purpose};
-
 pub struct Progress {
     /// Hidden off a terminal, and cleared when dropped.
     bar: ProgressBar,
@@ -15,22 +13,15 @@ pub struct Progress {
 }
 
 impl Progress {
-    pub fn new(plan: &Plan) -> Self {
+    pub fn new(expected: Duration, simulated: bool) -> Self {
         let style = ProgressStyle::with_template("{msg:44} [{bar:22}] {elapsed}");
         let style = style.unwrap_or_else(|_| ProgressStyle::default_bar()).progress_chars("=> ");
-        let bar = ProgressBar::new(plan.expected_length().as_millis() as u64);
+        let bar = ProgressBar::new(expected.as_millis() as u64);
         let bar = bar.with_style(style).with_finish(ProgressFinish::AndClear);
-        Self { bar, prefix: if plan.simulate { "simulated: " } else { "" }, step: "" }
+        Self { bar, prefix: if simulated { "simulated: " } else { "" }, step: "" }
     }
 
-    pub fn show(&mut self, purpose: Purpose, arm: Arm, done: Duration) {
-        let step = match (purpose, arm) {
-            (Purpose::WarmUp, _) => "warm-up without the profiler",
-            (Purpose::Witness, _) => "witness trial",
-            (Purpose::Long, Arm::Profiled) => "long trial",
-            (Purpose::Long, Arm::Baseline) => "long trial without the profiler",
-            (Purpose::Round, _) => "timing rounds",
-        };
+    pub fn show(&mut self, step: &'static str, done: Duration) {
         if std::mem::replace(&mut self.step, step) != step {
             self.bar.set_message(format!("{}{step}", self.prefix));
             if self.bar.is_hidden() {

@@ -1,8 +1,8 @@
 //! A process that we started, and that does not outlive us.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
-use std::os::unix::process::CommandExt;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::{self, Command, ExitStatus, Stdio};
 
@@ -19,15 +19,16 @@ use crate::text::masked;
 
 const LOG_TAIL_BYTES: u64 = 16 << 10;
 
-/// A command for one of our programs, with no profiler in it whatever our own environment says.
+/// Keeps a profiler that our own environment names out of a command.
+pub fn without_profiler(command: &mut Command) -> &mut Command {
+    command.env_remove(INJECTION_VARIABLE).env_remove(SETTINGS_VARIABLE)
+}
+
+/// A command for one of our programs that use the GPU.
 pub fn command(program: &Path, parts: &Parts) -> Command {
-    let mut library_path = parts.libraries.clone().into_os_string();
-    if let Some(inherited) = std::env::var_os("LD_LIBRARY_PATH").filter(|path| !path.is_empty()) {
-        library_path.push(":");
-        library_path.push(inherited);
-    }
     let mut command = Command::new(program);
-    command.env("LD_LIBRARY_PATH", library_path).env_remove(INJECTION_VARIABLE).env_remove(SETTINGS_VARIABLE);
+    without_profiler(&mut command)
+        .env("LD_LIBRARY_PATH", parts.library_path(std::env::var_os("LD_LIBRARY_PATH")));
     command
 }
 
@@ -41,8 +42,13 @@ pub struct Child {
 impl Child {
     /// Its output goes to `log`, and its standard input stays open until [`Self::open_gate`].
     pub fn spawn(command: &mut Command, log: &Path) -> io::Result<Self> {
-        let output = File::options().append(true).create_new(true).open(log)?;
-        command.stdin(Stdio::piped()).stdout(output.try_clone()?).stderr(output).process_group(0);
+        Self::spawn_into(command, File::options().append(true).create_new(true).open(log)?, log)
+    }
+
+    /// The same, with a file of its own for standard output.
+    pub fn spawn_into(command: &mut Command, output: File, log: &Path) -> io::Result<Self> {
+        let errors = File::options().append(true).create(true).open(log)?;
+        command.stdin(Stdio::piped()).stdout(output).stderr(errors).process_group(0);
         let harness = getpid();
         let tie_to_harness = move || {
             nix::sys::prctl::set_pdeathsig(Signal::SIGKILL)?;
@@ -59,6 +65,11 @@ impl Child {
         self.process.id()
     }
 
+    /// Sends a byte. If the process is gone, its status says so.
+    pub fn nudge(&mut self) {
+        let _ = self.process.stdin.as_mut().map(|stdin| stdin.write_all(b"\n"));
+    }
+
     pub fn open_gate(&mut self) {
         self.process.stdin = None;
     }
@@ -68,7 +79,7 @@ impl Child {
         // It is left unreaped at first, so that its pid cannot name somebody else's group by the time of the kill.
         let peek = WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT;
         if self.status.is_none() && waitid(Id::Pid(self.leader()), peek) != Ok(WaitStatus::StillAlive) {
-            self.kill_group();
+            self.signal_group(Signal::SIGKILL);
             self.status = Some(self.process.wait()?);
         }
         Ok(self.status)
@@ -88,9 +99,9 @@ impl Child {
         Pid::from_raw(self.pid().cast_signed())
     }
 
-    fn kill_group(&self) {
+    pub fn signal_group(&self, signal: Signal) {
         if self.status.is_none() {
-            let _ = killpg(self.leader(), Signal::SIGKILL);
+            let _ = killpg(self.leader(), signal);
         }
     }
 }
@@ -99,12 +110,20 @@ impl Drop for Child {
     fn drop(&mut self) {
         // A process that is stuck in a driver cannot die, and must not take the report with it.
         const PATIENCE_POLLS: u32 = 200;
-        self.kill_group();
+        self.signal_group(Signal::SIGKILL);
         for _ in 0..PATIENCE_POLLS {
             if !matches!(self.status(), Ok(None)) {
                 break;
             }
             pause();
         }
+    }
+}
+
+pub fn describe(status: ExitStatus) -> String {
+    match (status.code(), status.signal().and_then(|number| Signal::try_from(number).ok())) {
+        (Some(code), _) => format!("exit status {code}"),
+        (None, Some(signal)) => signal.to_string(),
+        (None, None) => status.to_string(),
     }
 }

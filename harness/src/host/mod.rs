@@ -1,7 +1,9 @@
 //! Facts about the node and its processes, and what a run holds on the node.
 
+pub mod agent_log;
 pub mod child;
 pub mod deadline;
 pub mod facts;
+pub mod processes;
 pub mod run_folder;
 pub mod survey;

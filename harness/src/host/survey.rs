@@ -9,8 +9,8 @@ use selftest_protocol::survey::{Gpu, Survey};
 use super::child::{Child, command};
 use super::deadline::{Deadline, pause};
 use super::run_folder::RunFolder;
-use crate::evidence::{Device, Obstacle};
-use crate::plan::GpuChoice;
+use crate::evidence::gpu::{Device, Obstacle};
+use crate::plan::gpu::GpuChoice;
 use crate::units;
 
 /// A driver that is not kept loaded can take most of this to bring up eight GPUs.

@@ -53,6 +53,38 @@ causes! {
     /// No temporary folder is both writable and executable.
     NO_RUN_FOLDER = "host.no-run-folder", Observed,
         "Set TMPDIR to a folder that is writable, has 10 MB free and is not mounted noexec.";
+    /// `/sys/kernel/btf/vmlinux` is missing, so the probes cannot load.
+    NO_BTF = "host.no-btf", Observed,
+        "Use a kernel built with CONFIG_DEBUG_INFO_BTF. In a container, do not hide /sys/kernel/btf.";
+    /// The kernel denies `bpf` or `perf_event_open`. Seccomp or a security module can give the same error.
+    NO_PRIVILEGES = "access.capabilities", Inferred,
+        "Run as root. In a container, add CAP_BPF, CAP_PERFMON and CAP_SYS_ADMIN.";
+    /// The profiler's executable is not on `PATH`, and none is running.
+    NOT_FOUND = "launcher.not-found", Observed,
+        "Install it, or name it with --profiler-path FILE, or a running one with --agent-pid N.";
+
+    /// More than one running process has the agent's name.
+    AMBIGUOUS = "agent.ambiguous", Observed,
+        "Choose one with --agent-pid N.";
+    /// There is no such process, or it ended before the trial did.
+    AGENT_NOT_RUNNING = "agent.not-running", Observed,
+        "Read the agent's log, and start it again. For one that selftest starts, --out DIR keeps the log.";
+    /// A running agent ended, and another process of its name took its place.
+    AGENT_RESTARTED = "agent.restarted", Observed,
+        "Read the log of the process that ended, and look for an OOM kill in dmesg.";
+    /// The probes saw the kernel choose the agent as an OOM victim.
+    AGENT_OOM_KILLED = "agent.oom-killed", Observed,
+        "Raise the agent's memory limit, or lower its sampling rate.";
+    /// The agent runs, and never fires on the workload or never reads its stack.
+    NOT_SAMPLING = "agent.not-sampling", Observed,
+        "Check the agent's filters and that it sees the node's pids. If it is slow to start, raise ready_within.";
+    /// The agent's log grew, and has no line that says that it intercepted the workload.
+    GPU_DISABLED = "agent.gpu-disabled", Inferred,
+        "Turn on GPU profiling in the agent, and check that it logs at the info level.";
+    /// The file given to `--agent-log` did not grow.
+    LOG_SILENT = "agent.log-silent", Observed,
+        "Give a file that the agent is writing now, such as the output of kubectl logs --follow.";
+
     /// The loader finds no `libcuda.so.1`, or the driver lacks a function, refuses to start or does not answer.
     NO_DRIVER = "gpu.no-driver", Observed,
         or_simulate!("Install a working NVIDIA driver for CUDA 12 or newer. In a container, pass the GPU in.");
@@ -90,6 +122,12 @@ causes! {
     /// The workload ran without the profiler, and made no progress under it.
     HUNG = "workload.hung", Inferred,
         "Do not deploy this profiler here. Run again with --out DIR, and send trials.log to its maker.";
+    /// The probes saw the kernel choose the workload as an OOM victim.
+    WORKLOAD_OOM_KILLED = "workload.oom-killed", Observed,
+        "Give the container or the node more memory, and look at what the profiler takes.";
+    /// Under the profiler, the program's own SIGPROF or SIGALRM handler got no signal.
+    SIGNAL_CONFLICT = "workload.signal-conflict", Inferred,
+        "Have the profiler sample with another signal, or with none.";
     /// Less than 99% of the asked rate was reached. It is a failure only if the profiler is to blame.
     RATE_MISSED = "workload.rate-missed", Observed,
         "Lower --kernels-per-sec. If the profiler is not to blame, you can also run again on a quieter machine.";
@@ -129,12 +167,27 @@ causes! {
     SAMPLING_UNSUPPORTED = "pc-sampling.unsupported", Observed,
         "Leave PC sampling off on this kind of node. On a vGPU, the host can set enable_profiling for the VM.";
 
-    /// The profiler's output has none of this run's kernels, or no PC samples in them.
+    /// The profiler's output has none of this run's stacks or kernels, or no PC samples in them.
     DATA_EMPTY = "data.empty", Observed,
-        "Run again with --out DIR, and read the CUPTI results in trials.log.";
-    /// The profiler's output has fewer records than it promises.
+        "Run again with --out DIR, and read the profiler's log and results in trials.log.";
+    /// There is no output, or it is cut off or malformed.
+    NO_REPORT = "data.no-report", Observed,
+        "Check the path and format in the description. If the agent is slow to write, raise flush_within.";
+    /// The output is beyond a reader's limit.
+    TOO_LARGE = "data.too-large", Observed,
+        "Shorten --duration, or have the profiler record only the workload.";
+    /// The leaf is there and the root is not.
+    TRUNCATED_STACKS = "data.truncated-stacks", Inferred,
+        "Unwind with DWARF or build with frame pointers, and raise the profiler's depth limit or stack copy size.";
+    /// The workload's samples are there, and most have no known function in them.
+    UNRESOLVED = "data.unresolved", Observed,
+        "Have the profiler name its frames, or keep their files and addresses.";
+    /// The leaves' shares of the samples are further from the truth than chance allows.
+    WRONG_SHARES = "data.wrong-shares", Observed,
+        "Do not trust this profiler's percentages. Run again with --out DIR, and send the report to its maker.";
+    /// The profiler's output has fewer records or samples than it promises.
     DATA_LOST = "data.lost", Observed,
-        "Do not trust this profiler's counts at this rate. Lower --kernels-per-sec to find where it is complete.";
+        "Do not trust this profiler's counts at this rate. Lower the rate to find where it is complete.";
     /// Graphs were launched, and none of their kernels was recorded.
     GRAPH_KERNELS_MISSING = "data.graph-kernels-missing", Inferred,
         "Trace graphs by node, or upgrade CUPTI. Compare with --shape steady.";
@@ -176,7 +229,10 @@ causes! {
     /// The profiler offers nothing for this check to look at.
     NOT_APPLICABLE = "check.not-applicable", Observed,
         "Nothing needs fixing. Use the profiler's own tools to check this part.";
-    /// The long trial had too few kernels for the check.
+    /// The probes cannot see this profiler's work here, as when it samples on a hardware counter.
+    NOT_OBSERVABLE = "check.not-observable", Observed,
+        "Run as root, have the profiler sample on cpu-clock, or give its description an [output] to be judged by.";
+    /// The trial had too few kernels or samples for the check.
     TOO_SHORT = "check.too-short", Observed,
         "Run with a longer --duration.";
     /// A rung broke, and no known cause fits the evidence.

@@ -4,6 +4,8 @@ use std::ops::{Add, Sub};
 
 use selftest_protocol::workload::{Sample, Window};
 
+use crate::report::metrics::{Metric, Number};
+
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Estimate {
     pub value: f64,
@@ -41,6 +43,23 @@ impl Estimate {
             windows.iter().map(|window| (quantity(window) - value * window.kernels as f64).powi(2)).sum();
         let margin = t * (squares * count / (count - 1.0)).sqrt() / kernels;
         Some(Self { value, low: value - margin, high: value + margin })
+    }
+
+    /// A proportion, with Wilson's interval. It needs one case.
+    pub fn share(hits: u64, cases: u64) -> Option<Self> {
+        const Z_SQUARED: f64 = 1.96 * 1.96;
+        let (hits, cases) = (hits as f64, Some(cases as f64).filter(|cases| *cases > 0.0)?);
+        let margin = (Z_SQUARED * (hits * (cases - hits) / cases + Z_SQUARED / 4.0)).sqrt();
+        let end = |margin: f64| ((hits + Z_SQUARED / 2.0 + margin) / (cases + Z_SQUARED)).clamp(0.0, 1.0);
+        Some(Self { value: hits / cases, low: end(-margin), high: end(margin) })
+    }
+
+    pub fn metric(self) -> Option<Metric> {
+        Some(Metric {
+            value: Number::finite(self.value)?,
+            low: Number::finite(self.low),
+            high: Number::finite(self.high),
+        })
     }
 
     /// Applies a function that never decreases.
@@ -108,6 +127,13 @@ mod tests {
         assert_eq!(ranks(6), Some((1.0, 3.5, 6.0)));
         assert_eq!(ranks(9), Some((2.0, 5.0, 8.0)));
         assert_eq!(ranks(20), Some((6.0, 10.5, 15.0)));
+    }
+
+    #[test]
+    fn a_share_has_the_textbook_wilson_interval() {
+        let Estimate { value, low, high } = Estimate::share(81, 263).unwrap();
+        assert_eq!([value, low, high].map(|end| (end * 1e4).round()), [3080.0, 2553.0, 3662.0]);
+        assert_eq!(Estimate::share(0, 0), None);
     }
 
     #[test]

@@ -1,23 +1,76 @@
-//! The profiler under test: how it gets into the workload, and what it promises.
+//! The profiler under test: how it gets to the workload, and what it promises.
 
+pub mod description;
+pub mod reference;
+pub mod template;
+
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use selftest_protocol::injection::{Recording, Task};
 
-#[derive(Debug, Clone)]
+use self::description::{Gpu, Output, Unwinds};
+use self::template::Template;
+use crate::units::Bytes;
+
+#[derive(Debug, Clone, Default)]
 pub struct Profiler {
     pub name: String,
     pub library: Library,
-    /// Its memory does not grow with the kernels that it has seen.
-    pub promises_flat_memory: bool,
+    pub agent: Option<Agent>,
+    /// For every profiled workload. The injection variable is not among them.
+    pub workload_env: BTreeMap<String, String>,
+    pub samples_pcs: bool,
+    pub memory: MemoryPromise,
+    pub gpu: Gpu,
+    /// As `--plant` takes them.
+    pub planted: Vec<String>,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub enum Library {
+    #[default]
+    None,
     /// Our own, whose counts we can read.
     Reference(Recording),
     /// Anybody's, whose output we cannot.
     Foreign(PathBuf),
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum MemoryPromise {
+    #[default]
+    None,
+    Flat,
+    /// It grows by no more than this.
+    Cap(Bytes),
+}
+
+/// The part of a profiler that runs beside the workload and samples its CPU stacks.
+#[derive(Debug, Clone)]
+pub struct Agent {
+    /// The ways to come by it, in this order.
+    pub pid: Option<u32>,
+    pub command: Option<Vec<Template>>,
+    pub process_name: Option<String>,
+
+    pub unwinds: Unwinds,
+    pub samples_per_sec: Option<u32>,
+    pub ready_within: Duration,
+    pub flush_within: Duration,
+    pub output: Option<Output>,
+    /// The live log of one that is running.
+    pub log: Option<PathBuf>,
+    pub role: AgentRole,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum AgentRole {
+    /// Somebody's agent. Its library may depend on it, so it runs beside the GPU workload too.
+    Foreign,
+    /// Our own sampler. It needs what our probes need, and has nothing to do with our library.
+    Reference { has_faults: bool },
 }
 
 /// What a profiled workload is started with.
@@ -28,33 +81,22 @@ pub struct Injection<'a> {
 }
 
 impl Profiler {
-    pub fn reference(recording: Recording) -> Self {
-        Self { name: "reference".into(), library: Library::Reference(recording), promises_flat_memory: true }
-    }
-
-    pub fn injected(path: PathBuf) -> Self {
-        let name = path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned();
-        Self { name, library: Library::Foreign(path), promises_flat_memory: false }
-    }
-
     pub fn recording(&self) -> Option<&Recording> {
-        match &self.library {
-            Library::Reference(recording) => Some(recording),
-            Library::Foreign(_) => None,
-        }
+        if let Library::Reference(recording) = &self.library { Some(recording) } else { None }
     }
 
-    pub fn samples_pcs(&self) -> bool {
-        self.recording().is_some_and(|recording| recording.pc_sampling)
+    pub fn foreign_library(&self) -> Option<&Path> {
+        if let Library::Foreign(path) = &self.library { Some(path) } else { None }
     }
 
     /// A foreign library goes through our forwarder only while it is `witnessed`. It is timed as production loads it.
-    pub fn injection<'a>(&'a self, our_library: &'a Path, witnessed: bool) -> Injection<'a> {
-        let ours = |task| Injection { library: our_library, task: Some(task) };
+    pub fn injection<'a>(&'a self, our_library: &'a Path, witnessed: bool) -> Option<Injection<'a>> {
+        let ours = |task| Some(Injection { library: our_library, task: Some(task) });
         match &self.library {
+            Library::None => None,
             Library::Reference(recording) => ours(Task::Record(recording.clone())),
             Library::Foreign(path) if witnessed => ours(Task::Forward(path.clone())),
-            Library::Foreign(path) => Injection { library: path, task: None },
+            Library::Foreign(path) => Some(Injection { library: path, task: None }),
         }
     }
 }

@@ -102,13 +102,13 @@ impl Finding {
     }
 }
 
-/// The check that decides a verdict other than a pass: the first that failed, else the first that was tried and
-/// could not be called, else the first required one that was skipped.
+/// The check that decides a verdict other than a pass: the first that failed, or else the first required one
+/// that does not hold. One that was tried goes before one that was skipped because of it.
 pub fn decisive(checks: &[Check]) -> Option<&Check> {
     let first = |status| {
         checks
             .iter()
-            .find(|check| check.finding.status == status && (check.required || status != Status::Skip))
+            .find(|check| check.finding.status == status && (check.required || status == Status::Fail))
     };
     [Status::Fail, Status::Inconclusive, Status::Skip].into_iter().find_map(first)
 }

@@ -10,9 +10,21 @@ pub struct Metric {
     pub high: Option<Number>,
 }
 
+impl Metric {
+    pub fn exact(value: f64) -> Option<Self> {
+        Some(Self { value: Number::finite(value)?, low: None, high: None })
+    }
+}
+
 /// Written with at most three decimals, and as an integer when it is one.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Number(pub f64);
+
+impl Number {
+    pub fn finite(number: f64) -> Option<Self> {
+        number.is_finite().then_some(Self(number))
+    }
+}
 
 impl Serialize for Number {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -29,6 +41,7 @@ pub struct Metrics {
     pub kernels_launched: Option<Metric>,
     pub kernels_executed: Option<Metric>,
     pub kernels_recorded: Option<Metric>,
+    pub launches_promised: Option<Metric>,
     pub launch_callbacks: Option<Metric>,
     pub records_dropped: Option<Metric>,
     pub pc_samples: Option<Metric>,
@@ -48,4 +61,12 @@ pub struct Metrics {
     pub memory_peak_bytes: Option<Metric>,
     pub memory_baseline_bytes: Option<Metric>,
     pub seconds_to_oom: Option<Metric>,
+    pub samples_on_target: Option<Metric>,
+    pub samples_reached_root: Option<Metric>,
+    pub samples_per_sec: Option<Metric>,
+    pub seconds_to_first_sample: Option<Metric>,
+    pub samples_delivered: Option<Metric>,
+    pub stacks_correct_share: Option<Metric>,
+    pub agent_bpf_memory_bytes: Option<Metric>,
+    pub agent_bpf_run_time_ns: Option<Metric>,
 }

@@ -6,12 +6,15 @@ pub mod log;
 pub mod metrics;
 pub mod terminal;
 
+use selftest_bpf::Inventory;
+use selftest_protocol::cpu;
 use selftest_protocol::injection::{Call, Cupti};
 use serde::Serialize;
 
 use self::check::Check;
 use self::metrics::Metrics;
 use crate::evidence::Node;
+use crate::evidence::cpu::AgentRecord;
 
 pub const SCHEMA: u32 = 1;
 
@@ -36,8 +39,11 @@ pub struct Report {
     pub node: Node,
     pub gpu: Option<Gpu>,
     pub profiler: Profiler,
-    pub workload: Workload,
-    pub budgets: Budgets,
+    pub agent: Option<Agent>,
+    pub workload: Option<Workload>,
+    pub cpu_workload: Option<CpuWorkload>,
+    pub budgets: Option<Budgets>,
+    pub notes: Vec<String>,
     pub checks: Vec<Check>,
     pub metrics: Metrics,
     #[serde(skip)]
@@ -59,7 +65,7 @@ pub struct Gpu {
     pub other_users: Option<Vec<u32>>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize)]
 pub struct Profiler {
     pub name: String,
     pub library: Option<String>,
@@ -84,6 +90,21 @@ pub struct Workload {
 }
 
 #[derive(Debug, Serialize)]
+pub struct Agent {
+    pub pid: Option<u32>,
+    pub started_by_selftest: bool,
+    pub holds: Option<Inventory>,
+    pub pid_map_has_workload: Option<bool>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct CpuWorkload {
+    pub shape: cpu::Shape,
+    pub frame_pointers: bool,
+    pub duration_ms: u64,
+}
+
+#[derive(Debug, Serialize)]
 pub struct Budgets {
     pub max_overhead_ns: u64,
     pub memory_limit_bytes: Option<u64>,
@@ -95,4 +116,11 @@ pub struct ProcessLog {
     pub title: String,
     pub facts: Vec<String>,
     pub output: String,
+}
+
+impl ProcessLog {
+    pub fn of_agent(record: &AgentRecord) -> Self {
+        let facts = record.gone.iter().map(|gone| format!("{gone:?}")).collect();
+        Self { title: format!("Its agent, pids {:?}", record.pids), facts, output: record.log.clone() }
+    }
 }

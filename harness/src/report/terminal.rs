@@ -11,14 +11,17 @@ use crate::units::{bytes, count, nanoseconds};
 
 /// The width of the first column.
 const LABEL: usize = 12;
+const SCREEN_LINES: usize = 24;
 const BOLD: Style = Style::new().bold();
 
 pub fn render(report: &Report, width: usize) -> String {
     let page = Page { width };
-    let sections =
-        [page.heading(report), page.ladder(&report.checks), page.cost(report), page.advice(&report.checks)];
-    let sections = sections.iter().filter(|lines| !lines.is_empty()).map(|lines| lines.join("\n") + "\n");
-    sections.collect::<Vec<_>>().join("\n")
+    let figures = if report.workload.is_some() { page.cost(report) } else { page.agent(report) };
+    let mut sections = vec![page.heading(report), page.ladder(report), figures, page.advice(&report.checks)];
+    sections.retain(|lines| !lines.is_empty());
+    let fits_with_gaps = sections.iter().map(|lines| lines.len() + 1).sum::<usize>() <= SCREEN_LINES;
+    let sections: Vec<_> = sections.iter().map(|lines| lines.join("\n") + "\n").collect();
+    sections.join(if fits_with_gaps { "\n" } else { "" })
 }
 
 struct Page {
@@ -49,14 +52,24 @@ impl Page {
         }
         let mut lines = self.labelled(&label, colour(status).bold(), label.len() + 2, &report.summary);
         lines.extend(self.labelled("", Style::new(), 0, &setting.join(", ")));
+        lines.extend(report.notes.iter().flat_map(|note| self.labelled("", Style::new(), 0, note)));
         lines
     }
 
-    /// The optional CPU checks are left out while they are skipped; the JSON has them.
-    fn ladder(&self, checks: &[Check]) -> Vec<String> {
-        let is_cpu = |id| matches!(id, CheckId::CpuAttached | CheckId::CpuUnwound | CheckId::CpuDelivered);
-        let shown =
-            || checks.iter().filter(|check| !(is_cpu(check.id) && check.finding.status == Status::Skip));
+    /// Optional checks that were skipped are left out, except one to say why the CPU rungs were. The JSON has all.
+    fn ladder(&self, report: &Report) -> Vec<String> {
+        let says_why = |check: &Check| {
+            let cause = check.finding.diagnosis.as_ref().map_or("", |diagnosis| diagnosis.cause);
+            matches!(check.id, CheckId::CpuAttached | CheckId::CpuUnwound | CheckId::CostMemory)
+                && !cause.starts_with("check.not-")
+                || check.id == CheckId::GpuDelivered
+        };
+        let shown = || {
+            report
+                .checks
+                .iter()
+                .filter(|check| check.required || check.finding.status != Status::Skip || says_why(check))
+        };
         let word = |check: &Check| format!("{:?}", check.finding.status).to_lowercase();
         let status_width = shown().map(|check| word(check).len()).max().unwrap_or(0);
         let mut rung_above = "";
@@ -103,6 +116,23 @@ impl Page {
             self.labelled(label, Style::new(), LABEL, &format!("{figure}; {detail}"))
         };
         rows.into_iter().flatten().flat_map(lines).collect()
+    }
+
+    fn agent(&self, report: &Report) -> Vec<String> {
+        let Some(held) = report.agent.as_ref().and_then(|agent| agent.holds.as_ref()) else {
+            return Vec::new();
+        };
+        let Metrics { agent_bpf_memory_bytes: memory, agent_bpf_run_time_ns: run_time, .. } = report.metrics;
+        let mut parts = vec![format!("{} perf events", held.perf_events)];
+        if let Some(memory) = memory {
+            let (programs, links, maps) = (held.programs.len(), held.links.len(), held.maps.len());
+            parts.push(format!(
+                "{programs} BPF programs, {links} links and {maps} maps in {}",
+                bytes(memory.value.0)
+            ));
+        }
+        parts.extend(run_time.map(|time| format!("{} of BPF run time", nanoseconds(time.value.0))));
+        self.labelled("Agent holds", Style::new(), LABEL, &parts.join("; "))
     }
 
     /// For the check that decided the verdict or, on a pass, the first that warns.

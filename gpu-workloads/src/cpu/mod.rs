@@ -1,0 +1,84 @@
+//! The CPU workload: it spins in a known call chain, in the shape that its job asks for.
+
+mod chain;
+mod signals;
+
+use std::io;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Command, ExitStatus};
+use std::thread;
+
+use selftest_protocol::cpu::{Cue, DEEP_FRAMES, Event, Job, MANY_THREADS, Shape};
+
+use self::chain::{Chain, Stage};
+
+pub fn run(job: &Job) -> io::Result<()> {
+    let stage = Stage::open(job)?;
+    if job.is_child {
+        die_with_parent();
+        return stage.spin(Chain::default());
+    }
+    stage.journal.append(&Event::Ready)?;
+    stage.wait_for(Cue::WarmUp);
+    stage.spin(Chain { warm_up: true, ..Chain::default() })?;
+    take_shape(job, &stage)?;
+    stage.journal.append(&Event::Resting)?;
+    stage.wait_for(Cue::Exit);
+    Ok(())
+}
+
+fn take_shape(job: &Job, stage: &Stage) -> io::Result<()> {
+    let plain = Chain::default();
+    match job.shape {
+        Shape::Plain => stage.spin(plain),
+        Shape::Deep => stage.spin(Chain { depth: DEEP_FRAMES, ..plain }),
+        Shape::LargeFrames => stage.spin(Chain { large_frame: true, ..plain }),
+        Shape::LateLibrary => stage.spin(Chain { leaves: Some(chain::load_late_leaves(job)?), ..plain }),
+        Shape::Threads => thread::scope(|scope| {
+            let start = |_| thread::Builder::new().spawn_scoped(scope, || stage.spin(plain));
+            let threads = (0..MANY_THREADS).map(start).collect::<io::Result<Vec<_>>>()?;
+            threads
+                .into_iter()
+                .try_for_each(|thread| thread.join().unwrap_or(Err(io::ErrorKind::Other.into())))
+        }),
+        Shape::Fork => succeeded(in_fork(|| stage.spin(plain))?),
+        Shape::Exec => {
+            let job = serde_json::to_string(&Job { is_child: true, ..job.clone() })?;
+            succeeded(Command::new(std::env::current_exe()?).arg(job).status()?)
+        }
+        Shape::Signals => {
+            signals::start()?;
+            stage.spin(plain)?;
+            stage.journal.append(&signals::stop()?)
+        }
+    }
+}
+
+fn succeeded(child: ExitStatus) -> io::Result<()> {
+    child
+        .success()
+        .then_some(())
+        .ok_or_else(|| io::Error::other(format!("the workload's child ended with {child}")))
+}
+
+fn in_fork(work: impl FnOnce() -> io::Result<()>) -> io::Result<ExitStatus> {
+    let mut status = 0;
+    // SAFETY: this program has started no thread, so the child may do anything. It never returns from here.
+    unsafe {
+        match libc::fork() {
+            0 => {
+                die_with_parent();
+                libc::_exit(work().is_err().into())
+            }
+            child if child > 0 && libc::waitpid(child, &raw mut status, 0) == child => {
+                Ok(ExitStatus::from_raw(status))
+            }
+            _ => Err(io::Error::last_os_error()),
+        }
+    }
+}
+
+fn die_with_parent() {
+    // SAFETY: the call takes only numbers.
+    unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong) };
+}

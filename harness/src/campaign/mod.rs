@@ -1,0 +1,18 @@
+//! The order of a command's trials. A campaign gathers evidence, and asks the judge only whether more is needed.
+
+pub mod cpu;
+pub mod gpu;
+
+use std::time::{Duration, Instant, SystemTime};
+
+use crate::evidence::{Run, Stop};
+use crate::host::facts;
+
+/// Called often, with the step that is running and how much of the planned work is behind the run.
+pub type Watcher<'a> = &'a mut dyn FnMut(&'static str, Duration);
+
+/// Notes the start of a run, and gives what describes it at its end.
+fn begin() -> impl Fn(Option<Stop>) -> Run {
+    let (node, started, began) = (facts::node(), SystemTime::now(), Instant::now());
+    move |stopped| Run { node: node.clone(), started, elapsed: began.elapsed(), stopped }
+}

@@ -1,0 +1,91 @@
+//! `selftest cpu`
+
+use std::time::Duration;
+
+use clap::{Args, ValueEnum};
+use selftest_protocol::cpu::Shape;
+
+use super::output::OutputOptions;
+use super::profiler::ProfilerOptions;
+use super::progress::Progress;
+use super::{Error, parse_timeout};
+use crate::plan::cpu::CpuPlan;
+use crate::report::Verdict;
+use crate::units::parse_duration;
+use crate::{campaign, judge};
+
+/// Long enough for a profiler with a high rate to meet more than the start of the work.
+const LEAST_DURATION: Duration = Duration::from_secs(3);
+
+#[derive(Args)]
+pub struct Options {
+    /// What the workload does. Each shape but the first breaks some real profiler
+    #[arg(long, default_value = "plain")]
+    shape: ShapeName,
+
+    /// How long the known chain runs [default: enough for 190 samples, and at least 3s]
+    #[arg(long, value_name = "T")]
+    #[arg(value_parser = |text: &str| parse_duration(text, Duration::from_millis(100)..=Duration::from_secs(3600)))]
+    duration: Option<Duration>,
+
+    /// Deadline for the whole command [default: derived from the plan]
+    #[arg(long, value_name = "T", value_parser = parse_timeout)]
+    timeout: Option<Duration>,
+
+    /// Accepted so that a script can pass it to every command. Nothing on the CPU is simulated
+    #[arg(long)]
+    simulate: bool,
+
+    #[command(flatten, next_help_heading = "Profiler")]
+    profiler: ProfilerOptions,
+
+    #[command(flatten, next_help_heading = "Output")]
+    output: OutputOptions,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum ShapeName {
+    /// One thread, four frames
+    Plain,
+    /// 200 more frames
+    Deep,
+    /// A frame of 128 KiB
+    LargeFrames,
+    /// 32 threads, started after the profiler
+    Threads,
+    /// A child that forks and does not exec
+    Fork,
+    /// A child that forks and execs
+    Exec,
+    /// Leaves in a library that is loaded after the profiler has started
+    LateLibrary,
+    /// A program that uses SIGPROF and SIGALRM itself
+    Signals,
+}
+
+pub fn run(options: &Options) -> Result<Verdict, Error> {
+    let profiler = options.profiler.for_cpu().map_err(Error::Usage)?;
+    let agent = profiler.agent.clone().ok_or_else(|| Error::Usage("the profiler has no agent".into()))?;
+    let shape = match options.shape {
+        ShapeName::Plain => Shape::Plain,
+        ShapeName::Deep => Shape::Deep,
+        ShapeName::LargeFrames => Shape::LargeFrames,
+        ShapeName::Threads => Shape::Threads,
+        ShapeName::Fork => Shape::Fork,
+        ShapeName::Exec => Shape::Exec,
+        ShapeName::LateLibrary => Shape::LateLibrary,
+        ShapeName::Signals => Shape::Signals,
+    };
+    let duration = options.duration.unwrap_or_else(|| CpuPlan::sized_for(&agent).max(LEAST_DURATION));
+    let plan = CpuPlan { frame_pointers: options.profiler.frame_pointers(&agent), agent, shape, duration };
+
+    let output = options.output.open().map_err(Error::Usage)?;
+    let (run, evidence) = {
+        let mut progress = Progress::new(plan.duration, false);
+        let timeout = options.timeout.unwrap_or_else(|| plan.deadline());
+        campaign::cpu::run(&profiler, &plan, timeout, &mut |step, done| progress.show(step, done))?
+    };
+    let report = judge::cpu::report(&profiler, &plan, &run, &evidence);
+    output.write(&report)?;
+    Ok(report.verdict)
+}

@@ -1,0 +1,263 @@
+//! The options that say which profiler is under test.
+
+use std::fs::File;
+use std::io::Read;
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, value_parser};
+use selftest_protocol::INJECTION_VARIABLE;
+use selftest_protocol::injection::Recording;
+
+use super::plant::{self, Plant};
+use super::{Switch, parse_path};
+use crate::profiler::description::{BUILT_IN, Description, Unwinds};
+use crate::profiler::template::{Template, Variable};
+use crate::profiler::{Agent, AgentRole, Library, MemoryPromise, Profiler, reference};
+use crate::text::decode;
+
+const READY_WITHIN: Duration = Duration::from_secs(15);
+const FLUSH_WITHIN: Duration = Duration::from_secs(10);
+const MOST_DESCRIPTION_BYTES: u64 = 1 << 20;
+
+#[derive(Args)]
+pub struct ProfilerOptions {
+    /// reference, perf, otel, zymtrace, parca, or a description [default: reference]
+    #[arg(long, value_name = "NAME|FILE.toml")]
+    profiler: Option<String>,
+
+    /// Its executable, when that is not on PATH
+    #[arg(long, value_name = "FILE", value_parser = parse_path, conflicts_with = "agent_pid")]
+    profiler_path: Option<PathBuf>,
+
+    /// Test an agent that is already running
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    agent_pid: Option<u32>,
+
+    /// The agent's sampling rate [default: its description's]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=5000))]
+    samples_per_sec: Option<u32>,
+
+    /// Which call chain to run [default: the hardest that the profiler promises]
+    #[arg(long, value_name = "on|off", hide_possible_values = true, ignore_case = true)]
+    frame_pointers: Option<Switch>,
+
+    /// Plant faults in the reference profiler. In its library: cost=25us, leak=300B, drop=5%, hang, crash.
+    /// In its sampler: no-attach, ignore-pid, truncate-stacks, drop-output
+    #[arg(long, value_name = "FAULT", value_parser = plant::parse, value_delimiter = ',')]
+    plant: Vec<Plant>,
+}
+
+/// The options for a profiler's GPU half.
+#[derive(Args)]
+pub struct LibraryOptions {
+    /// Test this CUDA injection library in place of the profiler's own
+    #[arg(long, value_name = "FILE", value_parser = parse_path, conflicts_with_all = ["plant", "cupti"])]
+    inject: Option<PathBuf>,
+
+    /// Sample program counters as well
+    #[arg(
+        long,
+        value_name = "on|off",
+        default_value = "off",
+        hide_possible_values = true,
+        ignore_case = true
+    )]
+    pc_sampling: Switch,
+
+    /// The libcupti for the reference library [default: the loader path, toolkits, pip wheels]
+    #[arg(long, value_name = "FILE", value_parser = parse_path)]
+    cupti: Option<PathBuf>,
+
+    /// The live log of a running agent, in which it must say that it intercepted the workload
+    #[arg(long, value_name = "FILE", value_parser = parse_path)]
+    agent_log: Option<PathBuf>,
+}
+
+impl ProfilerOptions {
+    pub fn for_cpu(&self) -> Result<Profiler, String> {
+        if let Some(plant) = self.plant.iter().find(|plant| plant.in_library.is_some()) {
+            return Err(format!(
+                "--plant {} is a fault of the GPU library: use it with selftest gpu",
+                plant.text
+            ));
+        }
+        let profiler = self.profiler(self.description(None)?)?;
+        match profiler.agent {
+            Some(_) => Ok(profiler),
+            None => Err(format!(
+                "{} has no command and no process_name: add one, or give --agent-pid",
+                profiler.name
+            )),
+        }
+    }
+
+    pub fn for_gpu(&self, options: &LibraryOptions) -> Result<Profiler, String> {
+        let mut description = self.description(options.inject.as_ref())?;
+        let is_reference = self.is_reference(options.inject.as_ref());
+        let samples_pcs = options.pc_sampling == Switch::On;
+        match description.pc_sampling_env.take() {
+            Some(variables) if samples_pcs => description.workload_env.extend(variables),
+            None if samples_pcs && !is_reference => {
+                let name = &description.name;
+                return Err(format!(
+                    "--pc-sampling on: {name} has no such switch. A description can give one in [pc_sampling_env]"
+                ));
+            }
+            _ => {}
+        }
+        let library = if is_reference {
+            self.reference_library(options)?
+        } else {
+            options.foreign_library(&description)?
+        };
+        let mut profiler = Profiler { library, samples_pcs, ..self.profiler(description)? };
+
+        if let Some(log) = &options.agent_log {
+            File::open(log).map_err(|error| format!("cannot read --agent-log {}: {error}", log.display()))?;
+            let agent = profiler.agent.as_mut().filter(|_| profiler.gpu.interception_line.is_some());
+            agent.ok_or("--agent-log needs a profiler whose description has an interception_line")?.log =
+                Some(log.clone());
+        }
+        Ok(profiler)
+    }
+
+    pub fn frame_pointers(&self, agent: &Agent) -> bool {
+        self.frame_pointers.map_or(agent.unwinds == Unwinds::FramePointers, |switch| switch == Switch::On)
+    }
+
+    /// `--agent-pid` and `--inject` take the reference profiler's place.
+    fn is_reference(&self, inject: Option<&PathBuf>) -> bool {
+        self.profiler.as_deref().is_none_or(|name| name == reference::NAME)
+            && self.agent_pid.is_none()
+            && inject.is_none()
+    }
+
+    fn description(&self, inject: Option<&PathBuf>) -> Result<Description, String> {
+        if self.is_reference(inject) {
+            let executable = std::env::current_exe()
+                .map_err(|error| format!("cannot find our own executable: {error}"))?;
+            let faults =
+                self.plant.iter().filter(|plant| plant.in_library.is_none()).map(|plant| plant.text.clone());
+            return Ok(reference::description(&executable.to_string_lossy(), &faults.collect::<Vec<_>>()));
+        }
+        if !self.plant.is_empty() {
+            return Err("--plant is for the reference profiler only".into());
+        }
+        let name = match (
+            self.profiler.as_deref().filter(|name| *name != reference::NAME),
+            inject,
+            self.agent_pid,
+        ) {
+            (Some(name), ..) => return read_description(name),
+            (None, Some(path), _) => {
+                path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned()
+            }
+            (None, None, pid) => format!("pid {}", pid.unwrap_or_default()),
+        };
+        Ok(Description { name, ..Description::default() })
+    }
+
+    fn reference_library(&self, options: &LibraryOptions) -> Result<Library, String> {
+        if let Some(cupti) = options.cupti.as_ref().filter(|path| !path.is_file()) {
+            return Err(format!(
+                "--cupti {} is not a file: give the path of libcupti.so.12 or .13",
+                cupti.display()
+            ));
+        }
+        Ok(Library::Reference(Recording {
+            cupti: options.cupti.clone(),
+            pc_sampling: options.pc_sampling == Switch::On,
+            faults: self.plant.iter().filter_map(|plant| plant.in_library).collect(),
+        }))
+    }
+
+    /// All of it but its library.
+    fn profiler(&self, mut description: Description) -> Result<Profiler, String> {
+        let is_reference = description.command.is_some() && self.is_reference(None);
+        description.workload_env.remove(INJECTION_VARIABLE);
+        Ok(Profiler {
+            agent: self.agent(&description, is_reference)?,
+            memory: if is_reference {
+                MemoryPromise::Flat
+            } else {
+                description.memory_cap.map_or(MemoryPromise::None, MemoryPromise::Cap)
+            },
+            planted: self.plant.iter().map(|plant| plant.text.clone()).collect(),
+            name: description.name,
+            workload_env: description.workload_env,
+            gpu: description.gpu,
+            ..Profiler::default()
+        })
+    }
+
+    fn agent(&self, description: &Description, is_reference: bool) -> Result<Option<Agent>, String> {
+        let (name, mut command) = (&description.name, description.command.clone());
+        if let Some(path) = &self.profiler_path {
+            let program = command.as_mut().and_then(|command| command.first_mut()).filter(|_| !is_reference);
+            *program
+                .ok_or_else(|| format!("--profiler-path: selftest does not start {name} from a file"))? =
+                Template::literal(path.to_string_lossy());
+        }
+        // For an agent that we do not start, the option says what its rate is.
+        if self.samples_per_sec.is_some()
+            && self.agent_pid.is_none()
+            && command.is_some()
+            && !description.command_uses(Variable::Rate)
+        {
+            return Err(format!("--samples-per-sec: the command of {name} has no ${{rate}}"));
+        }
+        let has_faults = self.plant.iter().any(|plant| plant.in_library.is_none());
+        let agent = Agent {
+            pid: self.agent_pid,
+            command,
+            process_name: description.process_name.clone().filter(|_| self.profiler_path.is_none()),
+            unwinds: description.unwinds,
+            samples_per_sec: self.samples_per_sec.or(description.samples_per_sec.map(NonZeroU32::get)),
+            ready_within: description.ready_within.unwrap_or(READY_WITHIN),
+            flush_within: description.flush_within.unwrap_or(FLUSH_WITHIN),
+            output: description.output.clone(),
+            log: None,
+            role: if is_reference { AgentRole::Reference { has_faults } } else { AgentRole::Foreign },
+        };
+        Ok(Some(agent)
+            .filter(|agent| agent.pid.is_some() || agent.command.is_some() || agent.process_name.is_some()))
+    }
+}
+
+impl LibraryOptions {
+    fn foreign_library(&self, description: &Description) -> Result<Library, String> {
+        if self.cupti.is_some() {
+            return Err("--cupti is for the reference library only".into());
+        }
+        let places = &description.gpu.libraries;
+        let described = description.workload_env.get(INJECTION_VARIABLE).map(PathBuf::from);
+        let installed = places.iter().find(|path| path.exists()).or(places.first()).cloned();
+        let path = self.inject.clone().or(described).or(installed);
+        let path = path.ok_or_else(|| {
+            format!("{} has no CUDA injection library: use selftest cpu, or add --inject", description.name)
+        })?;
+        parse_path(&path.to_string_lossy()).map(Library::Foreign)
+    }
+}
+
+fn read_description(name: &str) -> Result<Description, String> {
+    if let Some((_, text)) = BUILT_IN.iter().find(|(known, _)| *known == name) {
+        return Description::parse(text);
+    }
+    let mut bytes = Vec::new();
+    File::open(name).and_then(|file| file.take(MOST_DESCRIPTION_BYTES + 1).read_to_end(&mut bytes)).map_err(
+        |error| {
+            let known = BUILT_IN.map(|(known, _)| known).join(", ");
+            format!(
+                "--profiler {name} is none of {}, {known}, and cannot be read as a description: {error}",
+                reference::NAME
+            )
+        },
+    )?;
+    if bytes.len() as u64 > MOST_DESCRIPTION_BYTES {
+        return Err(format!("{name}: a description can be at most 1 MiB"));
+    }
+    decode(&bytes).and_then(|text| Description::parse(&text)).map_err(|error| format!("{name}, {error}"))
+}

@@ -1,0 +1,177 @@
+//! What was seen of the GPU, and of the workload that launches kernels on it.
+
+use std::path::PathBuf;
+
+use selftest_protocol::counters::{Counter, Counts};
+use selftest_protocol::injection::Event;
+use selftest_protocol::survey::{Gpu, NvmlFacts};
+use selftest_protocol::workload::{PhaseResult, Role, Sample, Totals};
+
+use super::cpu::{AgentRecord, CpuEvidence};
+use super::{Ending, Run, Stop};
+use crate::plan::Arm;
+use crate::plan::gpu::Purpose;
+use crate::text::last_line;
+
+#[derive(Debug, Clone)]
+pub struct Evidence {
+    pub run: Run,
+    pub device: Result<Device, Obstacle>,
+    /// NVML's account of the GPU once the trials were over.
+    pub afterwards: Option<NvmlFacts>,
+    pub trials: Vec<Trial>,
+    pub cpu: Option<CpuEvidence>,
+    pub said_in_log: Option<SaidInLog>,
+}
+
+/// What a running agent added to its log during the run.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum SaidInLog {
+    Intercepted,
+    OtherThings,
+    Nothing,
+}
+
+#[derive(Debug, Clone)]
+pub struct Device {
+    pub driver_library: PathBuf,
+    pub cuda_version: u32,
+    pub gpu: Gpu,
+}
+
+impl Device {
+    /// The processes that held the GPU before the run, as far as NVML knew.
+    pub fn users(&self) -> &[u32] {
+        self.gpu.nvml.as_ref().ok().and_then(|facts| facts.users.as_deref()).unwrap_or_default()
+    }
+}
+
+/// Why there was no GPU to run on.
+#[derive(Debug, Clone)]
+pub enum Obstacle {
+    /// Each folder that was tried, and what was wrong with it.
+    NoRunFolder(Vec<String>),
+    NoLibrary(String),
+    Refused {
+        library: PathBuf,
+        function: String,
+        code: Option<u32>,
+        visible_devices: Option<String>,
+    },
+    NoSuchGpu {
+        visible: Vec<Gpu>,
+    },
+    /// The survey hung or died.
+    NoAnswer(String),
+    Stopped(Stop),
+}
+
+/// One run of the workload under one arm.
+#[derive(Debug, Clone)]
+pub struct Trial {
+    pub purpose: Purpose,
+    pub arm: Arm,
+    pub ending: Ending,
+    pub processes: Vec<Process>,
+    pub agent: Option<AgentRecord>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Process {
+    pub pid: u32,
+    pub phases: Vec<PhaseRecord>,
+    pub totals: Option<Totals>,
+    /// The journal of our library in this process.
+    pub library: Vec<Event>,
+    pub counts: Option<Counts>,
+    /// The end of its output, masked.
+    pub log: String,
+    pub uprobed: Uprobed,
+}
+
+/// Each is `None` where there was no probe.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Uprobed {
+    pub initialise_returned: Option<i32>,
+    /// Successful calls into CUPTI.
+    pub records_read: Option<u64>,
+    pub pc_fetches: Option<u64>,
+}
+
+#[derive(Debug, Clone)]
+pub struct PhaseRecord {
+    pub role: Role,
+    /// From its start to its end.
+    pub samples: Vec<Sample>,
+    pub result: Option<PhaseResult>,
+}
+
+impl Evidence {
+    /// The trials of one kind that ended cleanly, in order.
+    pub fn clean(&self, purpose: Purpose, arm: Arm) -> impl Iterator<Item = &Trial> {
+        self.trials
+            .iter()
+            .filter(move |trial| (trial.purpose, trial.arm, &trial.ending) == (purpose, arm, &Ending::Clean))
+    }
+
+    /// The last one, if it had to be repeated.
+    pub fn long(&self, arm: Arm) -> Option<&Trial> {
+        self.clean(Purpose::Long, arm).last()
+    }
+
+    /// However it ended.
+    pub fn witness(&self) -> Option<&Trial> {
+        self.trials.iter().find(|trial| trial.purpose == Purpose::Witness)
+    }
+
+    pub fn profiled(&self) -> impl Iterator<Item = &Trial> {
+        self.trials.iter().filter(|trial| trial.arm == Arm::Profiled)
+    }
+}
+
+impl Trial {
+    fn phases(&self, role: Role) -> impl Iterator<Item = &PhaseRecord> {
+        self.processes.iter().flat_map(|process| &process.phases).filter(move |phase| phase.role == role)
+    }
+
+    /// One for each process.
+    pub fn results(&self, role: Role) -> impl Iterator<Item = &PhaseResult> {
+        self.phases(role).filter_map(|phase| phase.result.as_ref())
+    }
+
+    /// The samples of a phase, summed over the processes, which start together and sample at the same pace.
+    pub fn series(&self, role: Role) -> Vec<Sample> {
+        let length = self.phases(role).map(|phase| phase.samples.len()).max().unwrap_or(0);
+        let at = |index| {
+            let samples =
+                self.phases(role).filter_map(|phase| phase.samples.get(index).or(phase.samples.last()));
+            samples.fold(Sample::default(), |sum, sample| sum + *sample)
+        };
+        (0..length).map(at).collect()
+    }
+
+    /// Kernels a second over the measured phase.
+    pub fn rate(&self) -> f64 {
+        self.results(Role::Measured)
+            .map(|result| result.kernels as f64 / result.launching.as_secs_f64())
+            .sum()
+    }
+
+    pub fn total(&self, field: impl Fn(&Totals) -> u64) -> u64 {
+        self.processes.iter().filter_map(|process| process.totals.as_ref()).map(field).sum()
+    }
+
+    /// `None` where no process has counts.
+    pub fn count(&self, counter: Counter) -> Option<u64> {
+        let counts = self.processes.iter().filter_map(|process| process.counts);
+        counts.map(|counts| counts.get(counter)).reduce(|sum, count| sum + count)
+    }
+
+    pub fn library_events(&self) -> impl Iterator<Item = &Event> {
+        self.processes.iter().flat_map(|process| &process.library)
+    }
+
+    pub fn last_log_line(&self) -> Option<&str> {
+        self.processes.iter().find_map(|process| last_line(&process.log))
+    }
+}

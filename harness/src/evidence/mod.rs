@@ -1,0 +1,70 @@
+//! All that a run saw, with no opinion about it.
+
+pub mod cpu;
+pub mod gpu;
+
+use std::time::{Duration, SystemTime};
+
+use selftest_protocol::workload::Failure;
+use serde::Serialize;
+
+use crate::units::Bytes;
+
+/// What every command knows about its own run.
+#[derive(Debug, Clone)]
+pub struct Run {
+    pub node: Node,
+    pub started: SystemTime,
+    pub elapsed: Duration,
+    pub stopped: Option<Stop>,
+}
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Node {
+    pub hostname: String,
+    pub kernel: String,
+    pub arch: String,
+    pub cpus: usize,
+    /// If not, a node-wide agent knows our processes by other pids.
+    pub initial_pid_namespace: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Stop {
+    TimedOut,
+    Interrupted,
+}
+
+/// How a trial ended.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Ending {
+    Clean,
+    /// The workload itself gave up.
+    Failed(Failure),
+    /// It ended before its work did, or not with status 0.
+    Died {
+        stage: Stage,
+        status: String,
+    },
+    Hung {
+        stage: Stage,
+        silent_for: Duration,
+        threads: Vec<String>,
+    },
+    /// We stopped it at this much memory.
+    Outgrew {
+        ceiling: Bytes,
+    },
+    /// The agent ended first, so there was no point in going on.
+    AgentGone,
+    Stopped(Stop),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Stage {
+    Starting,
+    AtGate,
+    Launching,
+    Spinning,
+    Exiting,
+}

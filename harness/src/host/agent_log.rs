@@ -1,0 +1,36 @@
+//! Follows the log of a running agent, from where it stood when the run began.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::io::{Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+
+/// A longer line is looked at in pieces.
+const MOST_LINE_BYTES: u64 = 1 << 20;
+
+pub struct AgentLog {
+    path: PathBuf,
+    start: u64,
+}
+
+impl AgentLog {
+    pub fn from_now(path: &Path) -> Self {
+        Self { path: path.into(), start: path.metadata().map_or(0, |file| file.len()) }
+    }
+
+    /// Whether the log has grown, and whether each of these texts is in a new line.
+    pub fn search(&self, texts: &[String]) -> io::Result<(bool, bool)> {
+        let mut file = File::open(&self.path)?;
+        let length = file.metadata()?.len();
+        // A log that is shorter than it was has been rotated, and all of it is new.
+        let start = file.seek(SeekFrom::Start(if length < self.start { 0 } else { self.start }))?;
+        let (mut new, mut line, mut missing) =
+            (BufReader::new(file.take(length - start)), Vec::new(), texts.to_vec());
+        while !missing.is_empty() && (&mut new).take(MOST_LINE_BYTES).read_until(b'\n', &mut line)? > 0 {
+            let text = String::from_utf8_lossy(&line).to_lowercase();
+            missing.retain(|wanted| !text.contains(&wanted.to_lowercase()));
+            line.clear();
+        }
+        Ok((length > start, missing.is_empty()))
+    }
+}

@@ -1,0 +1,127 @@
+//! Other processes, as `/proc` shows them.
+
+use std::fs;
+use std::ops::Range;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+/// A pid with its start time, which tells the process from a later one with the same pid.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Identity {
+    pub pid: u32,
+    started: u64,
+    parent: u32,
+}
+
+impl Identity {
+    /// `None` if there is no such process, or it has ended.
+    pub fn of(pid: u32) -> Option<Self> {
+        let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+        // The name before this may hold anything, brackets included.
+        let fields: Vec<String> =
+            String::from_utf8_lossy(&stat).rsplit_once(") ")?.1.split(' ').map(Into::into).collect();
+        let alive = fields.first().is_some_and(|state| state != "Z");
+        alive.then_some(Self {
+            pid,
+            parent: fields.get(1)?.parse().ok()?,
+            started: fields.get(19)?.parse().ok()?,
+        })
+    }
+
+    pub fn is_alive(self) -> bool {
+        Self::of(self.pid).is_some_and(|now| now.started == self.started)
+    }
+}
+
+fn all() -> Vec<Identity> {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(|entry| Identity::of(entry.file_name().to_str()?.parse().ok()?)).collect()
+}
+
+/// A process and its descendants.
+pub fn family(pid: u32) -> Vec<u32> {
+    let (everyone, mut family) = (all(), vec![pid]);
+    let mut next = 0;
+    while let Some(&parent) = family.get(next) {
+        family.extend(everyone.iter().filter(|process| process.parent == parent).map(|process| process.pid));
+        next += 1;
+    }
+    family
+}
+
+/// The processes that run an executable of this name, less those that such a process started.
+pub fn named(name: &str) -> Vec<Identity> {
+    let runs_it = |process: &Identity| {
+        // The link is only for the process's owner to read, and the command line is for everyone.
+        let executable = fs::read_link(format!("/proc/{}/exe", process.pid)).ok().or_else(|| {
+            let command_line = fs::read(format!("/proc/{}/cmdline", process.pid)).ok()?;
+            Some(String::from_utf8_lossy(command_line.split(|byte| *byte == 0).next()?).into_owned().into())
+        });
+        let file_name = executable.as_deref().and_then(Path::file_name).and_then(|file| file.to_str());
+        file_name.is_some_and(|file| file.trim_end_matches(" (deleted)") == name)
+    };
+    let matches: Vec<Identity> = all().into_iter().filter(runs_it).collect();
+    matches
+        .iter()
+        .filter(|process| !matches.iter().any(|other| other.pid == process.parent))
+        .copied()
+        .collect()
+}
+
+/// Whether our pids are the ones that a node-wide agent sees.
+pub fn in_initial_pid_namespace() -> bool {
+    const PROC_PID_INIT_INO: u64 = 0xEFFF_FFFC;
+    fs::metadata("/proc/self/ns/pid").map_or(true, |namespace| namespace.ino() == PROC_PID_INIT_INO)
+}
+
+/// A program as a shell would find it.
+pub fn find_program(program: &str) -> Option<PathBuf> {
+    let runnable = |path: &PathBuf| {
+        path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+    };
+    if program.contains('/') {
+        return Some(program.into()).filter(runnable);
+    }
+    std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(program)).find(runnable)
+}
+
+pub struct Mapping {
+    pub addresses: Range<u64>,
+    pub file_offset: u64,
+    pub file: PathBuf,
+}
+
+pub fn executable_mappings(pid: u32) -> Vec<Mapping> {
+    let mapping = |line: &str| {
+        let hex = |text| u64::from_str_radix(text, 16).ok();
+        let mut fields = line.splitn(6, ' ');
+        let (start, end) = fields.next()?.split_once('-')?;
+        fields.next().filter(|permissions| permissions.contains('x'))?;
+        Some(Mapping {
+            addresses: hex(start)?..hex(end)?,
+            file_offset: hex(fields.next()?)?,
+            file: fields.nth(2)?.trim().into(),
+        })
+    };
+    String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/maps")).unwrap_or_default())
+        .lines()
+        .filter_map(mapping)
+        .collect()
+}
+
+/// Each distinct thread of a process, by name, and the kernel function in which it waits.
+pub fn thread_waits(pid: u32) -> Vec<String> {
+    let tasks = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+    let mut waits = Vec::new();
+    for task in tasks {
+        let read = |file| fs::read_to_string(task.path().join(file)).unwrap_or_default().trim().to_owned();
+        let wait = match read("wchan").as_str() {
+            "" | "0" => read("comm"),
+            function => format!("{} in {function}", read("comm")),
+        };
+        if !waits.contains(&wait) {
+            waits.push(wait);
+        }
+    }
+    waits
+}

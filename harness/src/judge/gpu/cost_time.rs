@@ -1,0 +1,76 @@
+//! `cost.time`
+
+use std::time::Duration;
+
+use selftest_protocol::workload::{Role, Window};
+
+use super::Case;
+use crate::judge::causes;
+use crate::judge::stats::{Estimate, windows};
+use crate::plan::Arm;
+use crate::plan::gpu::Purpose;
+use crate::report::check::Finding;
+use crate::units::{self, nanoseconds};
+
+const WINDOWS_PER_TRIAL: u64 = 8;
+/// Background work up to this share of a CPU is what an idle thread costs, however few kernels there are.
+const IDLE_SHARE: f64 = 0.005;
+
+/// Nanoseconds that the profiler adds for each kernel.
+pub struct CpuCost {
+    pub in_launch: Estimate,
+    pub background: Estimate,
+}
+
+impl CpuCost {
+    pub fn total(&self) -> Estimate {
+        self.in_launch + self.background
+    }
+}
+
+pub fn nanos(duration: Duration) -> f64 {
+    duration.as_nanos() as f64
+}
+
+/// The long trials against the baseline rounds, so that a cost that comes late or seldom is in it too.
+pub fn cpu_cost(case: Case) -> Option<CpuCost> {
+    let cut = |purpose, arm, parts| -> Vec<Window> {
+        case.evidence
+            .clean(purpose, arm)
+            .flat_map(|trial| windows(&trial.series(Role::Measured), parts))
+            .collect()
+    };
+    let (profiled, baseline) =
+        (cut(Purpose::Long, Arm::Profiled, WINDOWS_PER_TRIAL), cut(Purpose::Round, Arm::Baseline, 1));
+    let added = |time: fn(&Window) -> Duration| {
+        let usual = Estimate::median(baseline.iter().map(|round| nanos(time(round)) / round.kernels as f64))?;
+        Some(Estimate::per_kernel(&profiled, |window| nanos(time(window)))? - usual)
+    };
+    // A launch call is timed by the wall clock, and all the time spent waiting for a CPU may have fallen inside one.
+    let waited =
+        Estimate::per_kernel(&profiled, |window| nanos(window.cpu_wait.min(window.in_launch)))?.value;
+    let in_launch = added(|window| window.in_launch)?;
+    Some(CpuCost {
+        in_launch: Estimate { low: in_launch.low - waited, ..in_launch },
+        background: added(|window| window.background_cpu)?,
+    })
+}
+
+pub fn affordable(case: Case) -> Option<Finding> {
+    let (cost, budget) = (cpu_cost(case)?, nanos(case.plan.max_overhead));
+    let idle = IDLE_SHARE * 1e9 / case.evidence.long(Arm::Profiled)?.rate();
+    let charged = cost.in_launch + cost.background.map(|background| background - background.clamp(0.0, idle));
+
+    let (total, allowed) = (cost.total(), units::duration(case.plan.max_overhead));
+    let (value, low, high) = (nanoseconds(total.value), nanoseconds(total.low), nanoseconds(total.high));
+    let observed = format!("{value} of CPU a kernel ({low} to {high}), against a budget of {allowed}");
+    Some(if total.high <= budget {
+        Finding::pass(format!("{value} of CPU a kernel; budget {allowed}"))
+    } else if charged.high <= budget {
+        causes::FIXED_COST.warn(format!("{observed}; the excess is under 0.5% of a CPU"))
+    } else if charged.low > budget {
+        causes::OVER_BUDGET.fail(observed)
+    } else {
+        causes::TOO_NOISY.inconclusive(observed)
+    })
+}

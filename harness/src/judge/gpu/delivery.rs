@@ -1,0 +1,74 @@
+//! `gpu.delivered`
+
+use selftest_protocol::counters::Counter;
+use selftest_protocol::workload::Shape;
+
+use super::Case;
+use crate::evidence::gpu::{Process, Trial};
+use crate::judge::causes;
+use crate::plan::Arm;
+use crate::plan::gpu::Purpose;
+use crate::report::check::Finding;
+use crate::units::count;
+
+/// The reference profiler promises one well-timed record for every kernel, in every process.
+pub fn delivered(case: Case) -> Option<Finding> {
+    if case.plan.profiler.recording().is_none() {
+        let expect =
+            promised(case).map(|launches| format!("; it should hold about {} launches", count(launches)));
+        return Some(
+            causes::NOT_APPLICABLE.skip(format!("its output cannot be read{}", expect.unwrap_or_default())),
+        );
+    }
+    let long = case.evidence.long(Arm::Profiled)?;
+    let fault = case.evidence.clean(Purpose::Long, Arm::Profiled).find_map(|trial| fault(case, trial));
+    Some(fault.unwrap_or_else(|| Finding::pass(recorded(long))))
+}
+
+/// How many of the long trial's launch calls a profiler that samples them says that it records.
+pub fn promised(case: Case) -> Option<f64> {
+    let (gpu, long) = (&case.plan.profiler.gpu, case.evidence.long(Arm::Profiled)?);
+    let graphs = matches!(case.plan.load.shape, Shape::Graph { .. });
+    let per_thread = if graphs { gpu.graph_launches_per_sec } else { gpu.launches_per_sec }?;
+    let most = f64::from(per_thread)
+        * f64::from(case.plan.load.lanes())
+        * case.plan.length(Purpose::Long).as_secs_f64();
+    Some(most.min(long.total(|totals| totals.calls) as f64).round())
+}
+
+fn total(trial: &Trial, counter: Counter) -> u64 {
+    trial.count(counter).unwrap_or(0)
+}
+
+fn recorded(trial: &Trial) -> String {
+    let (records, kernels) = (total(trial, Counter::KernelRecords), trial.total(|totals| totals.executed));
+    format!("{} of {} kernels recorded", count(records as f64), count(kernels as f64))
+}
+
+fn fault(case: Case, trial: &Trial) -> Option<Finding> {
+    let records_and_kernels = |process: &Process| {
+        let records = process.counts.map_or(0, |counts| counts.get(Counter::KernelRecords));
+        (records, process.totals.map_or(0, |totals| totals.executed))
+    };
+    let any_process = |test: fn(&u64, &u64) -> bool| {
+        trial.processes.iter().map(records_and_kernels).any(|(records, kernels)| test(&records, &kernels))
+    };
+    let (dropped, bad_times) = (total(trial, Counter::DroppedRecords), total(trial, Counter::BadTimestamps));
+
+    if total(trial, Counter::KernelRecords) == 0 && dropped == 0 {
+        let graphs = matches!(case.plan.load.shape, Shape::Graph { .. });
+        Some(if graphs { causes::GRAPH_KERNELS_MISSING } else { causes::DATA_EMPTY }.fail(recorded(trial)))
+    } else if any_process(u64::lt) {
+        Some(causes::DATA_LOST.fail(format!(
+            "{}; CUPTI reported {} dropped",
+            recorded(trial),
+            count(dropped as f64)
+        )))
+    } else if any_process(u64::gt) {
+        Some(causes::UNKNOWN.fail(format!("more records than kernels: {}", recorded(trial))))
+    } else {
+        (bad_times > 0).then(|| {
+            causes::BAD_TIMESTAMPS.fail(format!("{} records have no valid time", count(bad_times as f64)))
+        })
+    }
+}

@@ -1,0 +1,128 @@
+//! `host.ready`
+
+use selftest_protocol::injection::{CuptiResult, Event};
+
+use super::{Case, injection};
+use crate::evidence::gpu::{Device, Obstacle};
+use crate::judge::cpu::CpuCase;
+use crate::judge::{causes, stopped};
+use crate::report::check::Finding;
+
+const CUDA_ERROR_STUB_LIBRARY: u32 = 34;
+const CUDA_ERROR_NO_DEVICE: u32 = 100;
+
+pub fn ready(case: Case) -> Finding {
+    let device = match &case.evidence.device {
+        Ok(device) => device,
+        Err(obstacle) => return blocked(obstacle),
+    };
+    if !device.users().is_empty() && !case.plan.allow_busy {
+        return causes::BUSY.inconclusive(held_by(device.users()));
+    }
+    let pass =
+        || Finding::pass(format!("{}, CUDA {}{}", device.gpu.name, cuda_release(device), cupti_file(case)));
+    // The reference sampler is optional here, and another party's agent is not.
+    let agent_missing =
+        case.cpu().filter(|_| case.plan.profiler.recording().is_none()).and_then(CpuCase::blocked);
+    agent_missing
+        .or_else(|| cupti_unusable(case, device))
+        .or_else(|| caveat(case, device))
+        .unwrap_or_else(pass)
+}
+
+pub fn cuda_release(device: &Device) -> String {
+    format!("{}.{}", device.cuda_version / 1000, device.cuda_version % 1000 / 10)
+}
+
+fn cupti_file(case: Case) -> String {
+    let name = injection::cupti(case).and_then(|cupti| cupti.path.rsplit('/').next());
+    name.map(|name| format!(", {name}")).unwrap_or_default()
+}
+
+fn held_by(users: &[u32]) -> String {
+    format!("the GPU is held by pid {}", users.iter().map(u32::to_string).collect::<Vec<_>>().join(", "))
+}
+
+fn blocked(obstacle: &Obstacle) -> Finding {
+    match obstacle {
+        Obstacle::NoRunFolder(refusals) => causes::NO_RUN_FOLDER.inconclusive(refusals.join("; ")),
+        Obstacle::NoLibrary(error) => causes::NO_DRIVER.inconclusive(format!("no driver library: {error}")),
+        Obstacle::NoAnswer(how) => {
+            causes::NO_DRIVER.inconclusive(format!("the driver did not answer: {how}"))
+        }
+        Obstacle::Stopped(stop) => stopped(*stop),
+        Obstacle::NoSuchGpu { visible } => {
+            let visible: Vec<_> =
+                visible.iter().map(|gpu| format!("{} (GPU-{})", gpu.index, gpu.uuid)).collect();
+            causes::NO_DEVICE
+                .inconclusive(format!("--gpu matches no single device of [{}]", visible.join(", ")))
+        }
+        Obstacle::Refused { library, function, code, visible_devices } => {
+            let library = library.display();
+            match code {
+                Some(CUDA_ERROR_STUB_LIBRARY) => {
+                    causes::STUB_LIBRARY.inconclusive(format!("a stub library: {library}"))
+                }
+                Some(CUDA_ERROR_NO_DEVICE) => {
+                    let filter =
+                        visible_devices.as_ref().map(|list| format!(" with CUDA_VISIBLE_DEVICES=\"{list}\""));
+                    causes::NO_DEVICE.inconclusive(format!(
+                        "no device: {function} returned 100{}",
+                        filter.unwrap_or_default()
+                    ))
+                }
+                Some(code) => {
+                    causes::NO_DRIVER.inconclusive(format!("{function} returned {code} in {library}"))
+                }
+                None => causes::NO_DRIVER.inconclusive(format!("{function} is missing from {library}")),
+            }
+        }
+    }
+}
+
+/// The reference profiler cannot be tried without a CUPTI that suits the driver. That is not a fault of the node.
+fn cupti_unusable(case: Case, device: &Device) -> Option<Finding> {
+    case.plan.profiler.recording()?;
+    let witness = case.evidence.witness()?;
+    for event in witness.library_events() {
+        if let Event::CuptiMissing { tried } = event {
+            return Some(causes::CUPTI_MISSING.inconclusive(format!("no CUPTI: {}", tried.join("; "))));
+        }
+    }
+    let (cupti, call) =
+        (injection::cupti(case)?, injection::failed_call(witness, |name| name == "cuptiSubscribe")?);
+    let observed = format!("{} in {}", injection::describe(call), cupti.path);
+    if call.result == CuptiResult::MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED {
+        None
+    } else if case.simulated() {
+        Some(
+            causes::SIMULATOR_UNSUPPORTED.inconclusive(format!("real CUPTI needs a real driver: {observed}")),
+        )
+    } else {
+        (cupti.cuda_major()? > device.cuda_version / 1000).then(|| {
+            causes::CUPTI_TOO_NEW
+                .inconclusive(format!("{observed}; the driver is CUDA {}", cuda_release(device)))
+        })
+    }
+}
+
+/// What makes the figures less certain without stopping the run.
+fn caveat(case: Case, device: &Device) -> Option<Finding> {
+    let before = match &device.gpu.nvml {
+        Ok(facts) => facts,
+        Err(error) => {
+            let lost = "driver version, GPU memory, throttling and other users are unknown";
+            return Some(causes::NVML_MISSING.warn(format!("no NVML, so {lost}: {error}")));
+        }
+    };
+    let both = || [Some(before), case.evidence.afterwards.as_ref()].into_iter().flatten();
+    if let Some(users) = both().filter_map(|facts| facts.users.as_ref()).find(|users| !users.is_empty()) {
+        return Some(causes::BUSY.warn(held_by(users)));
+    }
+    if let Some(reasons) =
+        both().filter_map(|facts| facts.throttled_by.as_ref()).find(|reasons| !reasons.is_empty())
+    {
+        return Some(causes::THROTTLED.warn(format!("throttled by {}", reasons.join(", "))));
+    }
+    before.users.is_none().then(|| causes::NVML_MISSING.warn("NVML would not say who else uses the GPU"))
+}

@@ -1,0 +1,82 @@
+//! `gpu.intercepted`
+
+use selftest_protocol::counters::Counter;
+use selftest_protocol::injection::{CuptiResult, Event, Hold};
+
+use super::Case;
+use super::injection::{describe, failed_call, weakest};
+use crate::evidence::Ending;
+use crate::evidence::gpu::{Process, SaidInLog, Trial};
+use crate::judge::causes;
+use crate::plan::Arm;
+use crate::report::check::Finding;
+use crate::units::count;
+
+pub fn intercepted(case: Case) -> Option<Finding> {
+    let witness = case.evidence.witness()?;
+    if case.plan.profiler.recording().is_some() {
+        return called_back(case.evidence.long(Arm::Profiled).unwrap_or(witness));
+    }
+    let finding = weakest(witness, |process| {
+        let held = held(case, probed(process)?);
+        let records = process.uprobed.records_read.filter(|records| *records > 0 && !held.holds());
+        Some(records.map_or(held, |records| {
+            Finding::pass(format!("a uprobe saw it read {} records", count(records as f64)))
+        }))
+    })?;
+    Some(match case.evidence.said_in_log.filter(|_| finding.holds()) {
+        None => finding,
+        Some(SaidInLog::Intercepted) => Finding::pass("it holds CUPTI, and its agent logged our pid"),
+        Some(SaidInLog::Nothing) => {
+            causes::LOG_SILENT.inconclusive("the agent's log did not grow during the run")
+        }
+        Some(SaidInLog::OtherThings) if !case.evidence.run.node.initial_pid_namespace => {
+            causes::NOT_OBSERVABLE
+                .inconclusive("the agent did not log our pid, but knows it by another number")
+        }
+        Some(SaidInLog::OtherThings) => causes::GPU_DISABLED
+            .fail("the library holds CUPTI, and its agent never logged that it intercepted our pid"),
+    })
+}
+
+fn called_back(trial: &Trial) -> Option<Finding> {
+    let is_setup = |name: &str| {
+        ["cuptiEnableCallback", "cuptiActivityRegisterCallbacks", "cuptiActivityEnable"].contains(&name)
+    };
+    if let Some(call) = failed_call(trial, is_setup) {
+        return Some(causes::NOT_INTERCEPTING.fail(describe(call)));
+    }
+    let (callbacks, calls) = (trial.count(Counter::LaunchCallbacks)?, trial.total(|totals| totals.calls));
+    let seen = count(callbacks as f64);
+    match trial.ending {
+        // Capturing a graph brings callbacks of its own, so there may be more than there were calls.
+        Ending::Clean if callbacks < calls => Some(
+            causes::NOT_INTERCEPTING
+                .fail(format!("{seen} callbacks for {} launch calls", count(calls as f64))),
+        ),
+        _ => (callbacks > 0).then(|| Finding::pass(format!("subscribed; {seen} launch callbacks"))),
+    }
+}
+
+fn probed(process: &Process) -> Option<&Hold> {
+    process.library.iter().find_map(|event| if let Event::Probed(hold) = event { Some(hold) } else { None })
+}
+
+fn held(case: Case, hold: &Hold) -> Finding {
+    match hold {
+        Hold::Subscribed(_) => Finding::pass("it holds CUPTI's subscription (error 39 to us)"),
+        Hold::NotLoaded => causes::NOT_INTERCEPTING.fail("it initialised, and never loaded CUPTI"),
+        Hold::Unused(cupti) => causes::NOT_INTERCEPTING
+            .fail(format!("it neither subscribed nor asked for records from {}", cupti.path)),
+        Hold::MaybeActivityOnly(_) => {
+            causes::UNVERIFIABLE.inconclusive("it has not subscribed, but may be collecting activity records")
+        }
+        Hold::LinkedIn(library) => {
+            causes::UNVERIFIABLE.inconclusive(format!("CUPTI seems to be linked into {library}"))
+        }
+        Hold::Unanswered(cupti, CuptiResult(code)) => {
+            let cause = if case.simulated() { causes::SIMULATOR_UNSUPPORTED } else { causes::UNVERIFIABLE };
+            cause.inconclusive(format!("our subscription got error {code} from {}", cupti.path))
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! The ladder of `selftest gpu`.
+
+mod cost_memory;
+mod cost_time;
+mod delivery;
+mod describe;
+mod host;
+mod injection;
+mod interception;
+mod metrics;
+pub mod needs;
+mod pc_sampling;
+#[cfg(test)]
+mod tests;
+mod workload;
+
+use super::cpu::{self, CpuCase, CpuRungs};
+use super::{causes, passed};
+use crate::evidence::gpu::Evidence;
+use crate::plan::gpu::Plan;
+use crate::profiler::AgentRole;
+use crate::report::Report;
+use crate::report::check::{Check, CheckId, Finding, Status};
+use crate::units;
+
+/// What every check looks at.
+#[derive(Clone, Copy)]
+struct Case<'a> {
+    plan: &'a Plan,
+    evidence: &'a Evidence,
+}
+
+pub fn report(plan: &Plan, evidence: &Evidence) -> Report {
+    let case = Case { plan, evidence };
+    let (checks, metrics) = (case.checks(), metrics::all(case));
+    let summary = [
+        metrics.kernels_per_sec.map(|rate| format!("{} kernels/s", units::count(rate.value.0))),
+        Some(
+            if passed(&checks, CheckId::GpuDelivered) { "all recorded" } else { "delivery not checked" }
+                .into(),
+        ),
+        metrics.cpu_per_kernel_ns.map(|cpu| format!("{} of CPU each", units::nanoseconds(cpu.value.0))),
+    ];
+    let common =
+        super::report("gpu", &plan.profiler, &evidence.run, checks, summary.into_iter().flatten().collect());
+    let mut report = Report {
+        simulated: case.simulated(),
+        gpu: describe::gpu(evidence),
+        profiler: describe::profiler(case),
+        workload: Some(describe::workload(case)),
+        budgets: Some(describe::budgets(plan)),
+        metrics,
+        logs: describe::logs(evidence),
+        ..common
+    };
+    case.cpu().into_iter().for_each(|cpu| cpu::add_to(&mut report, cpu));
+    report
+}
+
+impl<'a> Case<'a> {
+    fn checks(self) -> Vec<Check> {
+        let host = host::ready(self);
+        let ready = host.holds();
+        let injected = injection::injected(self).filter(|_| ready);
+        let attached = injected.as_ref().is_some_and(Finding::holds);
+        let (profiler, cpu) = (&self.plan.profiler, self.cpu_rungs());
+        // A fault in the sampler that could not be looked for must not pass.
+        let planted =
+            profiler.agent.iter().any(|agent| agent.role == AgentRole::Reference { has_faults: true });
+        let cpu_fault = self.cpu().and_then(CpuCase::ran).filter(|finding| finding.status == Status::Fail);
+        let memory = cost_memory::bounded(self);
+        let memory_open = memory.as_ref().is_some_and(|finding| finding.status == Status::Inconclusive);
+
+        let ladder = [
+            (CheckId::HostReady, true, Some(host)),
+            (CheckId::WorkloadRan, true, cpu_fault.or_else(|| workload::ran(self)).filter(|_| ready)),
+            (CheckId::CpuAttached, false, cpu.attached),
+            (CheckId::GpuInjected, true, injected),
+            (CheckId::CpuUnwound, false, cpu.unwound),
+            (CheckId::GpuIntercepted, true, interception::intercepted(self).filter(|_| attached)),
+            (CheckId::GpuPcSampling, profiler.samples_pcs, pc_sampling::sampled(self)),
+            (CheckId::CpuDelivered, planted, cpu.delivered),
+            (CheckId::GpuDelivered, profiler.recording().is_some(), delivery::delivered(self)),
+            (CheckId::CostTime, true, cost_time::affordable(self).filter(|_| attached)),
+            (CheckId::CostMemory, memory_open, memory),
+        ];
+        super::checks(ladder, self.evidence.run.stopped)
+    }
+
+    fn cpu(self) -> Option<CpuCase<'a>> {
+        Some(CpuCase {
+            plan: self.plan.cpu.as_ref()?,
+            run: &self.evidence.run,
+            evidence: self.evidence.cpu.as_ref()?,
+        })
+    }
+
+    fn cpu_rungs(self) -> CpuRungs {
+        let otherwise =
+            || self.plan.cpu.is_none().then(|| causes::NOT_APPLICABLE.skip("no agent is under test"));
+        let none = || CpuRungs { attached: otherwise(), unwound: otherwise(), delivered: otherwise() };
+        let rungs = self.cpu().map_or_else(none, CpuCase::rungs);
+        let gone =
+            self.evidence.trials.iter().find_map(|trial| cpu::agent::gone(trial.agent.as_ref()?, false));
+        CpuRungs { attached: gone.or(rungs.attached), ..rungs }
+    }
+
+    /// The stand-ins count even if somebody else put them on the library path.
+    fn simulated(self) -> bool {
+        self.plan.simulate
+            || self.evidence.device.as_ref().is_ok_and(|device| device.gpu.name.starts_with("Simulated"))
+    }
+
+    /// Whether this message of the loader's says that the stand-ins lack one of NVIDIA's functions.
+    fn simulator_lacks(self, message: &str) -> bool {
+        let symbol = message.split_once("undefined symbol: ").map_or("", |(_, symbol)| symbol);
+        let names_function = |prefix| {
+            symbol.strip_prefix(prefix).is_some_and(|rest: &str| rest.starts_with(char::is_uppercase))
+        };
+        self.simulated() && ["cu", "cupti", "nvml"].into_iter().any(names_function)
+    }
+}

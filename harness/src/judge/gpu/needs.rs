@@ -1,0 +1,27 @@
+//! Whether the evidence so far calls for more trials.
+
+use super::{Case, cost_memory, cost_time, workload};
+use crate::evidence::gpu::Evidence;
+use crate::plan::gpu::Plan;
+use crate::report::check::{CheckId, Status};
+
+/// The profiler is in the workload and nothing has failed on the GPU, so its cost means something.
+pub fn measuring(plan: &Plan, evidence: &Evidence) -> bool {
+    let checks = Case { plan, evidence }.checks();
+    let on_gpu = |id| !matches!(id, CheckId::CpuAttached | CheckId::CpuUnwound | CheckId::CpuDelivered);
+    checks.iter().all(|check| check.finding.status != Status::Fail || !on_gpu(check.id))
+        && checks.iter().any(|check| check.id == CheckId::GpuInjected && check.finding.holds())
+}
+
+/// The long trial looks bad, and the same trial without the profiler would say who is to blame.
+pub fn control(plan: &Plan, evidence: &Evidence) -> bool {
+    let case = Case { plan, evidence };
+    workload::rate_in_doubt(case) || cost_memory::growth(case).is_some_and(|growth| growth.steady)
+}
+
+/// Nothing has failed, and noise has left the rate or the cost open.
+pub fn repeat(plan: &Plan, evidence: &Evidence) -> bool {
+    let case = Case { plan, evidence };
+    let cost_open = cost_time::affordable(case).is_some_and(|finding| finding.status == Status::Inconclusive);
+    measuring(plan, evidence) && (cost_open || workload::missed_by_noise(case))
+}

@@ -1,0 +1,319 @@
+//! Verdicts on evidence that the simulator cannot stage on demand: noise, and what only real GPUs do.
+
+use std::time::{Duration, SystemTime};
+
+use selftest_protocol::counters::{Counter, Counts};
+use selftest_protocol::injection::{Call, Cupti, CuptiResult, Event};
+use selftest_protocol::survey::{Gpu, NvmlFacts};
+use selftest_protocol::workload::{Failure, PhaseResult, Role, Sample, Shape, Totals};
+
+use super::{needs, report};
+use crate::evidence::gpu::{Device, Evidence, PhaseRecord, Process, Trial};
+use crate::evidence::{Ending, Node, Stage, Stop};
+use crate::plan::Arm;
+use crate::plan::gpu::{Plan, Purpose};
+use crate::report::{Verdict, terminal};
+
+const KERNELS: u64 = 24_000;
+const MICRO: Duration = Duration::from_micros(1);
+
+/// A trial at 10,000 kernels a second in which a launch takes 2 µs, and 1 µs more under the profiler.
+fn trial(purpose: Purpose, arm: Arm) -> Trial {
+    let profiled = arm == Arm::Profiled;
+    let sample = |kernels: u64| Sample {
+        kernels,
+        in_launch: MICRO * (2 + u32::from(profiled)) * kernels as u32,
+        memory_bytes: 100 << 20,
+        ..Sample::default()
+    };
+    let launching = MICRO * 100 * KERNELS as u32;
+    let result = PhaseResult { kernels: KERNELS, calls: KERNELS, launching, ..PhaseResult::default() };
+    let samples = (0..=KERNELS).step_by(500).map(sample).collect();
+    let counts =
+        Counts::default().with(Counter::LaunchCallbacks, KERNELS).with(Counter::KernelRecords, KERNELS);
+    let process = Process {
+        phases: vec![PhaseRecord { role: Role::Measured, samples, result: Some(result) }],
+        totals: Some(Totals { launched: KERNELS, calls: KERNELS, executed: KERNELS, injected: profiled }),
+        library: if profiled { vec![Event::Loaded, Event::Initialised(1)] } else { Vec::new() },
+        counts: profiled.then_some(counts),
+        ..Process::default()
+    };
+    Trial { purpose, arm, ending: Ending::Clean, processes: vec![process], agent: None }
+}
+
+struct Run {
+    plan: Plan,
+    evidence: Evidence,
+}
+
+impl Run {
+    /// With a control trial.
+    fn healthy() -> Self {
+        let nvml = Ok(NvmlFacts { users: Some(Vec::new()), ..NvmlFacts::default() });
+        let gpu = Gpu { index: 0, name: "H100".into(), uuid: "1".into(), nvml };
+        let mut trials = vec![trial(Purpose::WarmUp, Arm::Baseline), trial(Purpose::Witness, Arm::Profiled)];
+        for arm in [Arm::Profiled, Arm::Baseline] {
+            trials.push(trial(Purpose::Long, arm));
+            trials.extend((0..9).map(|_| trial(Purpose::Round, arm)));
+        }
+        let evidence = Evidence {
+            run: crate::evidence::Run {
+                node: Node::default(),
+                started: SystemTime::UNIX_EPOCH,
+                elapsed: Duration::ZERO,
+                stopped: None,
+            },
+            device: Ok(Device { driver_library: "libcuda.so.1".into(), cuda_version: 12_080, gpu }),
+            afterwards: None,
+            trials,
+            cpu: None,
+            said_in_log: None,
+        };
+        Self { plan: Plan::example(), evidence }
+    }
+
+    fn sampling() -> Self {
+        let mut run = Self::healthy();
+        run.plan.profiler.samples_pcs = true;
+        run
+    }
+
+    fn trial(mut self, purpose: Purpose, arm: Arm, change: impl FnOnce(&mut Trial)) -> Self {
+        change(
+            self.evidence
+                .trials
+                .iter_mut()
+                .find(|trial| (trial.purpose, trial.arm) == (purpose, arm))
+                .unwrap(),
+        );
+        self
+    }
+
+    fn long(self, change: impl FnOnce(&mut Process)) -> Self {
+        self.trial(Purpose::Long, Arm::Profiled, |trial| change(&mut trial.processes[0]))
+    }
+
+    fn count(self, counter: Counter, count: u64) -> Self {
+        self.long(|process| process.counts = process.counts.map(|counts| counts.with(counter, count)))
+    }
+
+    fn samples(self, arm: Arm, change: impl Fn(&mut Sample)) -> Self {
+        self.trial(Purpose::Long, arm, |trial| {
+            trial.processes[0].phases[0].samples.iter_mut().for_each(change)
+        })
+    }
+
+    /// The long trial takes a tenth longer than it should.
+    fn slow(self, arm: Arm, median_lateness: Duration) -> Self {
+        self.trial(Purpose::Long, arm, |trial| {
+            let result = trial.processes[0].phases[0].result.as_mut().unwrap();
+            (result.launching, result.lateness.median) = (result.launching.mul_f64(1.1), median_lateness);
+        })
+    }
+
+    /// The verdict, and then each check that has something to say, with its cause.
+    fn outcome(&self) -> String {
+        let report = report(&self.plan, &self.evidence);
+        let remarks = report.checks.iter().filter_map(|check| {
+            let cause = check.finding.diagnosis.as_ref()?.cause;
+            let routine =
+                ["check.not-applicable", "check.not-reached", "pc-sampling.not-requested"].contains(&cause);
+            (!routine).then(|| format!(", {} {cause}", check.id.name()))
+        });
+        format!("{:?}{}", report.verdict, remarks.collect::<String>())
+    }
+
+    fn repeats(&self) -> bool {
+        needs::repeat(&self.plan, &self.evidence)
+    }
+}
+
+fn refused(function: &str, code: u32) -> Event {
+    Event::Called(Call { function: function.into(), result: CuptiResult(code) })
+}
+
+#[test]
+fn healthy_evidence_passes_with_its_true_cost() {
+    let run = Run::healthy();
+    assert_eq!(run.outcome(), "Pass");
+    assert!(!run.repeats() && !needs::control(&run.plan, &run.evidence));
+    let report = report(&run.plan, &run.evidence);
+    assert_eq!(report.metrics.launch_overhead_ns.unwrap().value.0, 1000.0);
+    assert_eq!(report.metrics.cpu_per_kernel_ns.unwrap().value.0, 1000.0);
+    assert!(!report.simulated);
+}
+
+#[test]
+fn no_missing_kind_of_trial_passes() {
+    for missing in [Purpose::Witness, Purpose::Long, Purpose::Round] {
+        let mut run = Run::healthy();
+        run.evidence.trials.retain(|trial| trial.purpose != missing);
+        assert_eq!(report(&run.plan, &run.evidence).verdict, Verdict::Inconclusive, "{missing:?}");
+    }
+}
+
+#[test]
+fn a_run_that_was_cut_short_does_not_pass() {
+    let mut run = Run::healthy();
+    run.evidence.run.stopped = Some(Stop::TimedOut);
+    assert_eq!(run.outcome(), "Inconclusive, workload.ran run.timed-out");
+}
+
+#[test]
+fn a_missed_rate_fails_only_when_the_profiler_is_to_blame() {
+    let backlog = Duration::from_millis(100);
+    let behind = || Run::healthy().slow(Arm::Profiled, backlog);
+    assert_eq!(behind().outcome(), "Fail, workload.ran workload.rate-missed");
+    assert_eq!(behind().slow(Arm::Baseline, MICRO).outcome(), "Fail, workload.ran workload.rate-missed");
+
+    let machine_too_slow = behind().slow(Arm::Baseline, backlog);
+    let held_up_at_the_end = Run::healthy().slow(Arm::Profiled, MICRO);
+    let starved =
+        behind().samples(Arm::Profiled, |sample| sample.cpu_wait = MICRO * 20 * sample.kernels as u32);
+    for (run, repeats) in [(machine_too_slow, false), (held_up_at_the_end, true), (starved, true)] {
+        assert_eq!(run.outcome(), "Inconclusive, workload.ran workload.rate-missed");
+        assert_eq!(run.repeats(), repeats);
+    }
+}
+
+#[test]
+fn a_cost_that_noise_could_explain_is_measured_again() {
+    let costly = || Run::healthy().samples(Arm::Profiled, |sample| sample.in_launch *= 25);
+    assert_eq!(costly().outcome(), "Fail, cost.time cost.over-budget");
+    assert!(!costly().repeats());
+
+    let preempted = costly().samples(Arm::Profiled, |sample| sample.cpu_wait = sample.in_launch / 2);
+    let one_stall = Run::healthy().samples(Arm::Profiled, |sample| {
+        sample.in_launch += Duration::from_secs(u64::from(sample.kernels > 9000))
+    });
+    for run in [preempted, one_stall] {
+        assert_eq!(run.outcome(), "Inconclusive, cost.time cost.too-noisy");
+        assert!(run.repeats());
+    }
+}
+
+#[test]
+fn an_idle_thread_s_cost_does_not_fail_a_budget() {
+    let with_background = |per_kernel: Duration| {
+        let mut run = Run::healthy()
+            .samples(Arm::Profiled, |sample| sample.background_cpu = per_kernel * sample.kernels as u32);
+        run.plan.max_overhead = Duration::from_nanos(1200);
+        run.outcome()
+    };
+    assert_eq!(with_background(Duration::from_nanos(400)), "Pass, cost.time cost.fixed");
+    assert_eq!(with_background(MICRO), "Fail, cost.time cost.over-budget");
+}
+
+#[test]
+fn only_steady_growth_that_the_profiler_causes_is_a_leak() {
+    let leak = |sample: &mut Sample| sample.memory_bytes += 64 * sample.kernels;
+    let leaking = || Run::healthy().samples(Arm::Profiled, leak);
+    assert_eq!(leaking().outcome(), "Fail, cost.memory memory.unbounded");
+    assert_eq!(leaking().samples(Arm::Baseline, leak).outcome(), "Pass");
+
+    let one_buffer = |sample: &mut Sample| sample.memory_bytes += u64::from(sample.kernels > 9000) << 23;
+    assert_eq!(
+        Run::healthy().samples(Arm::Profiled, one_buffer).outcome(),
+        "Pass, cost.memory memory.growing"
+    );
+}
+
+#[test]
+fn records_must_be_complete_and_timed_in_every_process() {
+    let recorded = |count| Run::healthy().count(Counter::KernelRecords, count);
+    assert_eq!(recorded(KERNELS - 1).outcome(), "Fail, gpu.delivered data.lost");
+    assert_eq!(recorded(KERNELS + 1).outcome(), "Fail, gpu.delivered unknown");
+    assert_eq!(recorded(0).outcome(), "Fail, gpu.delivered data.empty");
+    assert_eq!(
+        recorded(0).count(Counter::DroppedRecords, KERNELS).outcome(),
+        "Fail, gpu.delivered data.lost"
+    );
+    assert_eq!(
+        Run::healthy().count(Counter::BadTimestamps, 1).outcome(),
+        "Fail, gpu.delivered data.bad-timestamps"
+    );
+
+    let mut graphs = recorded(0);
+    graphs.plan.load.shape = Shape::Graph { kernels: 32 };
+    assert_eq!(graphs.outcome(), "Fail, gpu.delivered data.graph-kernels-missing");
+
+    let silent_twin =
+        |trial: &mut Trial| trial.processes.push(Process { counts: None, ..trial.processes[0].clone() });
+    assert!(
+        Run::healthy()
+            .trial(Purpose::Long, Arm::Profiled, silent_twin)
+            .outcome()
+            .ends_with("gpu.delivered data.lost")
+    );
+}
+
+#[test]
+fn a_subscription_without_callbacks_is_no_interception() {
+    let failure = "Fail, gpu.intercepted injection.not-intercepting";
+    assert_eq!(Run::healthy().count(Counter::LaunchCallbacks, KERNELS - 1).outcome(), failure);
+    assert_eq!(
+        Run::healthy().long(|process| process.library.push(refused("cuptiActivityEnable", 41))).outcome(),
+        failure
+    );
+}
+
+#[test]
+fn a_driver_that_ignores_the_variable_fails() {
+    let run =
+        Run::healthy().trial(Purpose::Witness, Arm::Profiled, |trial| trial.processes[0].library.clear());
+    assert_eq!(run.outcome(), "Fail, gpu.injected injection.ignored");
+}
+
+#[test]
+fn pc_sampling_needs_samples_in_the_known_kernel() {
+    assert_eq!(Run::sampling().count(Counter::PcSamplesInKernel, 1).outcome(), "Pass");
+    assert_eq!(
+        Run::sampling().count(Counter::PcSamplesElsewhere, 99).outcome(),
+        "Fail, gpu.pc-sampling data.empty"
+    );
+    let refusals = [
+        (refused("cuptiPCSamplingEnable", 43), "pc-sampling.unsupported"),
+        (Event::PcSamplingUnsupported(vec!["vGPU".into()]), "pc-sampling.unsupported"),
+        (refused("cuptiPCSamplingGetData", 999), "unknown"),
+    ];
+    for (event, cause) in refusals {
+        assert_eq!(
+            Run::sampling().long(|process| process.library.push(event)).outcome(),
+            format!("Fail, gpu.pc-sampling {cause}")
+        );
+    }
+}
+
+#[test]
+fn a_cupti_newer_than_the_driver_is_not_the_node_s_fault() {
+    let with_version = |version| {
+        let taken = Event::CuptiTaken(Cupti { path: "libcupti".into(), api_version: Some(version) });
+        let events = vec![taken, refused("cuptiSubscribe", 15), Event::Initialised(0)];
+        Run::healthy()
+            .trial(Purpose::Witness, Arm::Profiled, |trial| trial.processes[0].library = events)
+            .outcome()
+    };
+    assert_eq!(with_version(130_000), "Inconclusive, host.ready gpu.cupti-too-new");
+    assert_eq!(with_version(28), "Fail, gpu.injected injection.init-failed");
+}
+
+#[test]
+fn a_failure_without_the_profiler_is_the_node_s() {
+    let ended = |ending| {
+        Run::healthy().trial(Purpose::WarmUp, Arm::Baseline, |trial| trial.ending = ending).outcome()
+    };
+    let failed = |code| Ending::Failed(Failure { message: String::new(), code: Some(code) });
+    assert_eq!(ended(failed(719)), "Fail, workload.ran workload.broken");
+    assert_eq!(
+        ended(Ending::Died { stage: Stage::Starting, status: "SIGBUS".into() }),
+        "Fail, workload.ran workload.broken"
+    );
+    assert_eq!(ended(failed(46)), "Inconclusive, workload.ran gpu.busy");
+}
+
+#[test]
+fn a_hostile_host_name_stays_on_its_line() {
+    let mut run = Run::healthy();
+    run.evidence.run.node.hostname = "a\nFAIL\x1b[2J".into();
+    assert!(terminal::render(&report(&run.plan, &run.evidence), 80).contains(r"a\nFAIL\u{1b}[2J"));
+}

@@ -1,0 +1,104 @@
+//! `workload.ran`
+
+use std::time::Duration;
+
+use selftest_protocol::workload::Role;
+
+use super::Case;
+use crate::evidence::Ending;
+use crate::evidence::gpu::Trial;
+use crate::judge::{causes, endings, stats};
+use crate::plan::Arm;
+use crate::plan::gpu::Purpose;
+use crate::report::check::Finding;
+use crate::units::count;
+
+/// A rate counts as reached at this share of what was asked.
+const REACHED_SHARE: f64 = 0.99;
+/// With a median lateness above this, the workload was behind for most of the trial, not only at its end.
+const BACKLOG: Duration = Duration::from_millis(1);
+
+pub fn ran(case: Case) -> Option<Finding> {
+    // A trial that was cut short might yet have hung or crashed, so such a run never passes.
+    let finished = case.evidence.run.stopped.is_none();
+    let bad_ending = case.evidence.trials.iter().find_map(|trial| bad_ending(case, trial));
+    bad_ending.or_else(|| rate(case).filter(|finding| finished || !finding.holds()))
+}
+
+fn bad_ending(case: Case, trial: &Trial) -> Option<Finding> {
+    let (launched, executed) = (trial.total(|totals| totals.launched), trial.total(|totals| totals.executed));
+    match (&trial.ending, trial.last_log_line()) {
+        (Ending::Clean, _) if launched != executed => {
+            let (ran, of) = (count(executed as f64), count(launched as f64));
+            Some(
+                causes::MISCOUNTED
+                    .fail(format!("the device ran {ran} of {of} kernels, {}", endings::when(trial.arm))),
+            )
+        }
+        (Ending::Died { .. }, Some(line)) if case.simulator_lacks(line) => {
+            Some(causes::SIMULATOR_UNSUPPORTED.inconclusive(line))
+        }
+        (ending, line) => endings::finding(ending, trial.arm, line),
+    }
+}
+
+fn reached(case: Case, trial: &Trial) -> bool {
+    case.plan.load.rate.per_second().is_none_or(|asked| trial.rate() >= asked * REACHED_SHARE)
+}
+
+/// One short trial is enough to show that the machine can do it, since noise only ever slows a trial.
+fn baseline_reached(case: Case) -> bool {
+    let clean = |purpose| case.evidence.clean(purpose, Arm::Baseline);
+    [Purpose::WarmUp, Purpose::Round, Purpose::Long]
+        .into_iter()
+        .flat_map(clean)
+        .any(|trial| reached(case, trial))
+}
+
+pub fn rate_in_doubt(case: Case) -> bool {
+    !baseline_reached(case) || case.evidence.long(Arm::Profiled).is_some_and(|long| !reached(case, long))
+}
+
+fn rate(case: Case) -> Option<Finding> {
+    let long = case.evidence.long(Arm::Profiled);
+    // A run that ended at the witness trial, because a later rung broke, has only that trial to show.
+    let trial = long.or_else(|| case.evidence.clean(Purpose::Witness, Arm::Profiled).next())?;
+    let rate = count(trial.rate());
+    if reached(case, trial) && baseline_reached(case) {
+        let kernels = count(trial.total(|totals| totals.executed) as f64);
+        return Some(Finding::pass(format!("{rate}/s; the device ran all {kernels}")));
+    }
+
+    let control = case.evidence.long(Arm::Baseline)?;
+    let asked = count(case.plan.load.rate.per_second()?);
+    let rates = format!("{rate}/s of {asked}/s under the profiler, and {}/s without", count(control.rate()));
+    Some(if missed_by_noise(case) {
+        causes::RATE_MISSED.inconclusive(format!("the machine's noise may explain it: {rates}"))
+    } else if machine_keeps_up(case) {
+        causes::RATE_MISSED.fail(rates)
+    } else {
+        causes::RATE_MISSED.inconclusive(format!("the machine cannot keep the rate: {rates}"))
+    })
+}
+
+fn had_backlog(trial: &Trial) -> bool {
+    trial.results(Role::Measured).any(|result| result.lateness.median >= BACKLOG)
+}
+
+fn machine_keeps_up(case: Case) -> bool {
+    let control = case.evidence.long(Arm::Baseline);
+    baseline_reached(case) && control.is_some_and(|control| reached(case, control) || !had_backlog(control))
+}
+
+/// The machine can keep the rate. The long trial did not, but it fell behind only at its end, or by no more than
+/// its threads were kept from a CPU.
+pub fn missed_by_noise(case: Case) -> bool {
+    let missed = case.evidence.long(Arm::Profiled).filter(|long| !reached(case, long));
+    let Some((long, asked)) = missed.zip(case.plan.load.rate.per_second()) else { return false };
+    let took = long.results(Role::Measured).map(|result| result.launching).max().unwrap_or_default();
+    let behind = took.as_secs_f64() * (1.0 - long.rate() / asked);
+    let waited: Duration =
+        stats::windows(&long.series(Role::Measured), 1).iter().map(|all| all.cpu_wait).sum();
+    machine_keeps_up(case)
+        && (!had_backlog(long) || (waited / case.plan.load.lanes()).as_secs_f64() >= behind)
+}

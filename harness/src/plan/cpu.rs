@@ -1,0 +1,38 @@
+//! The plan of `selftest cpu`, and of the CPU phase of `selftest gpu`.
+
+use std::time::Duration;
+
+use selftest_protocol::cpu::Shape;
+
+use crate::profiler::Agent;
+
+/// With this many, a profiler that gets every stack right has shown a share above 98%.
+const SAMPLES_WANTED: u32 = 190;
+/// The lowest rate that agents commonly use.
+const ASSUMED_RATE: u32 = 19;
+
+/// Of the trial without the profiler, which only shows that the shape runs here.
+pub const BASELINE_LENGTH: Duration = Duration::from_millis(100);
+
+#[derive(Debug, Clone)]
+pub struct CpuPlan {
+    pub agent: Agent,
+    pub shape: Shape,
+    pub frame_pointers: bool,
+    pub duration: Duration,
+}
+
+impl CpuPlan {
+    pub fn sized_for(agent: &Agent) -> Duration {
+        Duration::from_secs(SAMPLES_WANTED.div_ceil(agent.samples_per_sec.unwrap_or(ASSUMED_RATE)).into())
+    }
+
+    /// The most that starting and stopping the agent can take.
+    pub fn agent_allowance(&self) -> Duration {
+        self.agent.ready_within + self.agent.flush_within * 2
+    }
+
+    pub fn deadline(&self) -> Duration {
+        self.duration + self.agent_allowance() + Duration::from_secs(180)
+    }
+}

@@ -1,0 +1,226 @@
+//! The plan of `selftest gpu`.
+
+use std::time::Duration;
+
+use selftest_protocol::workload::{Kernel, Phase, Role, Shape};
+
+use super::cpu::CpuPlan;
+use crate::profiler::Profiler;
+use crate::units::{Bytes, Rate};
+
+/// Pairs of timing rounds. With nine, the interval of their median leaves out the best and the worst.
+pub const ROUND_PAIRS: u32 = 9;
+/// How often the long trial is repeated while noise keeps a check from being called.
+pub const MOST_REPEATS: u32 = 3;
+pub const PAIRS_PER_REPEAT: u32 = 3;
+
+const ROUND: Duration = Duration::from_millis(150);
+/// Another party may fetch its PC samples only now and then.
+const WITNESS_OF_SAMPLING: Duration = Duration::from_secs(3);
+const FLAT_OUT_KERNELS: u64 = 50_000;
+const FLAT_OUT_LIMIT: Duration = Duration::from_millis(40);
+const WARM_UP_SHARE: f64 = 0.1;
+const SAMPLES_PER_LONG_TRIAL: u32 = 48;
+/// The harness must hear from a workload this often to know that it is alive.
+const HEARTBEAT: Duration = Duration::from_millis(250);
+
+#[derive(Debug, Clone)]
+pub struct Plan {
+    pub profiler: Profiler,
+    /// `None` for a profiler with no agent.
+    pub cpu: Option<CpuPlan>,
+    pub load: Load,
+    /// Of the long trial, with its warm-up.
+    pub duration: Duration,
+    pub max_overhead: Duration,
+    pub memory_limit: Option<Bytes>,
+    pub simulate: bool,
+    pub gpu: GpuChoice,
+    pub allow_busy: bool,
+    pub timeout: Option<Duration>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Load {
+    /// Of all threads and processes together.
+    pub rate: Rate,
+    pub shape: Shape,
+    pub kernel: Kernel,
+    pub threads: u32,
+    pub processes: u32,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum GpuChoice {
+    Index(u32),
+    /// The start of a UUID, in lower case and without `GPU-`.
+    Uuid(String),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// Shows that the workload runs here at all, and fills the driver's caches.
+    WarmUp,
+    /// Carries the observers, which stay out of every other trial.
+    Witness,
+    Long,
+    Round,
+}
+
+impl Load {
+    pub fn lanes(&self) -> u32 {
+        self.threads * self.processes
+    }
+
+    fn kernels_per_beat(&self) -> u64 {
+        u64::from(self.lanes()) * u64::from(self.shape.kernels_per_beat())
+    }
+
+    /// Of each thread.
+    pub fn beats_per_sec(&self) -> Option<f64> {
+        Some(self.rate.per_second()? / self.kernels_per_beat() as f64)
+    }
+
+    /// The time between two beats of a thread; zero flat out.
+    pub fn period(&self) -> Duration {
+        self.beats_per_sec().map_or(Duration::ZERO, |rate| Duration::from_secs_f64(1.0 / rate))
+    }
+
+    /// A warm-up and a measured phase that together last `length`, or longer if that would be too few beats.
+    fn schedule(&self, length: Duration, least_beats: u64) -> Vec<Phase> {
+        let beats_per_sec = self.beats_per_sec();
+        let phase =
+            |role, beats, time_limit| Phase { role, kernel: self.kernel, beats_per_sec, beats, time_limit };
+        let Some(rate) = beats_per_sec else {
+            let warm_up = length.mul_f64(WARM_UP_SHARE);
+            return vec![
+                phase(Role::WarmUp, u64::MAX, warm_up),
+                phase(Role::Measured, u64::MAX, length - warm_up),
+            ];
+        };
+        let beats = (rate * length.as_secs_f64()).round() as u64;
+        let warm_up = ((beats as f64 * WARM_UP_SHARE) as u64).max(1);
+        // The allowance lets a thread that was held up catch up, and stops one that cannot.
+        let paced = |role, beats: u64| {
+            phase(
+                role,
+                beats,
+                Duration::from_secs_f64(beats as f64 / rate * 1.25) + Duration::from_millis(50),
+            )
+        };
+        vec![
+            paced(Role::WarmUp, warm_up),
+            paced(Role::Measured, beats.saturating_sub(warm_up).max(least_beats)),
+        ]
+    }
+
+    fn flat_out(&self) -> Phase {
+        let beats = FLAT_OUT_KERNELS.div_ceil(self.kernels_per_beat());
+        Phase {
+            role: Role::FlatOut,
+            kernel: Kernel::Tick,
+            beats_per_sec: None,
+            beats,
+            time_limit: FLAT_OUT_LIMIT,
+        }
+    }
+}
+
+impl Plan {
+    pub fn phases(&self, purpose: Purpose) -> Vec<Phase> {
+        match purpose {
+            Purpose::Witness if self.profiler.samples_pcs && self.profiler.recording().is_none() => {
+                self.load.schedule(WITNESS_OF_SAMPLING, 2)
+            }
+            Purpose::WarmUp | Purpose::Witness => self.load.schedule(ROUND, 2),
+            Purpose::Long => self.load.schedule(self.duration, 4),
+            Purpose::Round => [self.load.schedule(ROUND, 2), vec![self.load.flat_out()]].concat(),
+        }
+    }
+
+    pub fn sample_every(&self, purpose: Purpose) -> Duration {
+        if purpose == Purpose::Long {
+            HEARTBEAT.min(self.duration / SAMPLES_PER_LONG_TRIAL)
+        } else {
+            HEARTBEAT
+        }
+    }
+
+    /// How long a trial launches for, if it keeps up.
+    pub fn length(&self, purpose: Purpose) -> Duration {
+        let length = |phase: &Phase| match phase.beats_per_sec {
+            Some(rate) => Duration::from_secs_f64(phase.beats as f64 / rate),
+            None => phase.time_limit,
+        };
+        self.phases(purpose).iter().map(length).sum()
+    }
+
+    /// Of a run in which nothing has to be repeated, without the time that processes take to start.
+    pub fn expected_length(&self) -> Duration {
+        let once = [Purpose::WarmUp, Purpose::Witness, Purpose::Long].map(|purpose| self.length(purpose));
+        let cpu = self.cpu.as_ref().map_or(Duration::ZERO, |cpu| cpu.duration);
+        cpu + once.iter().sum::<Duration>() + self.length(Purpose::Round) * 2 * ROUND_PAIRS
+    }
+
+    /// By default there is room for every repeat, and for a real GPU's slow start in each of some forty trials.
+    pub fn deadline(&self) -> Duration {
+        let agent = self.cpu.as_ref().map_or(Duration::ZERO, CpuPlan::agent_allowance);
+        let default =
+            (self.expected_length() * 3 + agent * 2) * (MOST_REPEATS + 1) + Duration::from_secs(600);
+        self.timeout.unwrap_or(default)
+    }
+}
+
+#[cfg(test)]
+impl Plan {
+    /// `selftest gpu` with no options.
+    pub fn example() -> Self {
+        let (rate, shape, kernel) = (Rate::PerSecond(10_000), Shape::Steady, Kernel::Tick);
+        Self {
+            profiler: Profiler {
+                library: crate::profiler::Library::Reference(Default::default()),
+                memory: crate::profiler::MemoryPromise::Flat,
+                ..Profiler::default()
+            },
+            cpu: None,
+            load: Load { rate, shape, kernel, threads: 1, processes: 1 },
+            duration: Duration::from_secs(3),
+            max_overhead: Duration::from_micros(50),
+            memory_limit: None,
+            simulate: false,
+            gpu: GpuChoice::Index(0),
+            allow_busy: false,
+            timeout: None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn beats(plan: &Plan) -> Vec<u64> {
+        plan.phases(Purpose::Long).iter().map(|phase| phase.beats).collect()
+    }
+
+    #[test]
+    fn the_long_trial_launches_rate_times_duration() {
+        assert_eq!(beats(&Plan::example()), [3000, 27_000]);
+    }
+
+    #[test]
+    fn threads_processes_and_batches_share_the_rate() {
+        let mut plan = Plan::example();
+        plan.load = Load { shape: Shape::Graph { kernels: 25 }, threads: 2, processes: 2, ..plan.load };
+        assert_eq!(plan.load.beats_per_sec(), Some(100.0));
+        assert_eq!(beats(&plan), [30, 270]);
+    }
+
+    #[test]
+    fn a_slow_rate_lengthens_the_trial_rather_than_emptying_it() {
+        let mut plan = Plan::example();
+        plan.load.rate = Rate::PerSecond(1);
+        assert_eq!(beats(&plan), [1, 4]);
+        assert!(plan.deadline() > plan.expected_length() * 2);
+    }
+}

@@ -1,0 +1,10 @@
+//! What a run will do, worked out from the options before anything starts.
+
+pub mod cpu;
+pub mod gpu;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Arm {
+    Baseline,
+    Profiled,
+}

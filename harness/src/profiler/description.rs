@@ -1,0 +1,213 @@
+//! A profiler's description, as TOML. `docs/profilers.md` is its reference.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Deserializer, de};
+
+use super::template::{Template, Variable};
+use crate::units::{Bytes, parse_duration};
+
+pub const BUILT_IN: [(&str, &str); 4] = [
+    ("perf", include_str!("builtin/perf.toml")),
+    ("otel", include_str!("builtin/otel.toml")),
+    ("zymtrace", include_str!("builtin/zymtrace.toml")),
+    ("parca", include_str!("builtin/parca.toml")),
+];
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Description {
+    pub name: String,
+    #[expect(dead_code, reason = "there is one kind, and a description must still name it")]
+    pub kind: Kind,
+    pub unwinds: Unwinds,
+    pub command: Option<Vec<Template>>,
+    pub process_name: Option<String>,
+    pub samples_per_sec: Option<NonZeroU32>,
+    #[serde(default, deserialize_with = "patience")]
+    pub ready_within: Option<Duration>,
+    #[serde(default, deserialize_with = "patience")]
+    pub flush_within: Option<Duration>,
+    #[serde(default, deserialize_with = "size")]
+    pub memory_cap: Option<Bytes>,
+    #[serde(default)]
+    pub workload_env: BTreeMap<String, String>,
+    pub pc_sampling_env: Option<BTreeMap<String, String>>,
+    #[serde(default)]
+    pub gpu: Gpu,
+    pub output: Option<Output>,
+}
+
+#[derive(Debug, Clone, Copy, Default, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Kind {
+    #[default]
+    Agent,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Unwinds {
+    Dwarf,
+    #[default]
+    FramePointers,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Gpu {
+    /// Places for its injection library. The first that exists is taken.
+    #[serde(default)]
+    pub libraries: Vec<PathBuf>,
+    pub interception_line: Option<Template>,
+    /// How many launches of a thread it promises to record, where that is not all.
+    pub launches_per_sec: Option<u32>,
+    pub graph_launches_per_sec: Option<u32>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Output {
+    /// `None` for OTLP that is sent to us.
+    pub path: Option<Template>,
+    pub format: Format,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Format {
+    Folded,
+    Pprof,
+    Perf,
+    Otlp,
+}
+
+fn patience<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
+    let allowed = Duration::from_millis(1)..=Duration::from_secs(3600);
+    parse_duration(&String::deserialize(deserializer)?, allowed).map(Some).map_err(de::Error::custom)
+}
+
+fn size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Bytes>, D::Error> {
+    String::deserialize(deserializer)?.parse().map(Some).map_err(de::Error::custom)
+}
+
+impl Description {
+    /// An error starts with the line and the key.
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let description: Self = toml::from_str(text).map_err(|error| {
+            let start = error.span().map_or(0, |span| span.start);
+            let line = text.bytes().take(start).filter(|byte| *byte == b'\n').count();
+            let lacking =
+                error.message().strip_prefix("missing field `").map(|key| key.trim_end_matches('`'));
+            let key = lacking.or_else(|| keys(text).take(line + 1).flatten().last());
+            format!(
+                "line {}: {}{}",
+                line + 1,
+                key.map(|key| format!("{key}: ")).unwrap_or_default(),
+                error.message()
+            )
+        })?;
+        match description.mistake() {
+            None => Ok(description),
+            Some((key, message)) => {
+                let line = keys(text).position(|found| found == Some(key)).unwrap_or(0);
+                Err(format!("line {}: {key}: {message}", line + 1))
+            }
+        }
+    }
+
+    pub fn command_uses(&self, variable: Variable) -> bool {
+        self.command.iter().flatten().any(|argument| argument.uses(variable))
+    }
+
+    /// What is wrong between keys, or with a value that has the right type.
+    fn mistake(&self) -> Option<(&str, &'static str)> {
+        let variables = self.workload_env.iter().chain(self.pc_sampling_env.iter().flatten());
+        let unusable = |(name, value): &(&String, &String)| {
+            name.is_empty() || name.contains(['=', '\0']) || value.contains('\0')
+        };
+        if let Some((name, _)) = variables.into_iter().find(unusable) {
+            return Some((name, "this cannot be an environment variable"));
+        }
+        let receives = self.output.as_ref().is_some_and(|output| output.path.is_none());
+        let mistakes = [
+            (self.name.trim().is_empty(), "name", "it must not be empty"),
+            (self.command.as_ref().is_some_and(Vec::is_empty), "command", "it must name a program"),
+            (
+                self.command_uses(Variable::Rate) && self.samples_per_sec.is_none(),
+                "command",
+                "${rate} needs samples_per_sec for its default",
+            ),
+            (
+                receives && self.output.as_ref().is_some_and(|output| output.format != Format::Otlp),
+                "format",
+                "this format needs a path",
+            ),
+            (
+                receives && !self.command_uses(Variable::Otlp),
+                "format",
+                "give a path, or pass ${otlp} in the command",
+            ),
+            (
+                !receives && self.command_uses(Variable::Otlp),
+                "command",
+                "${otlp} needs an output of format otlp, with no path",
+            ),
+        ];
+        mistakes.into_iter().find(|(made, ..)| *made).map(|(_, key, message)| (key, message))
+    }
+}
+
+/// For each line, the key or the table that it starts.
+fn keys(text: &str) -> impl Iterator<Item = Option<&str>> {
+    text.lines().map(|line| {
+        let line = line.trim();
+        let key = line
+            .strip_prefix('[')
+            .map_or_else(|| line.split_once('='), |table| table.split_once(']'))?
+            .0
+            .trim();
+        key.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c)).then_some(key)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const START: &str = "name = \"x\"\nkind = \"agent\"\nunwinds = \"dwarf\"\n";
+
+    #[test]
+    fn the_built_in_descriptions_parse() {
+        for (name, text) in BUILT_IN {
+            assert_eq!(Description::parse(text).unwrap().name, name);
+        }
+    }
+
+    #[test]
+    fn a_mistake_is_given_its_line_and_key() {
+        let mistakes = [
+            ("comand = []", "line 4: comand: unknown field `comand`, expected one of"),
+            ("command = \"agent --pid 1\"", "line 4: command: invalid type"),
+            ("command = [\n  \"agent\",\n  \"--pid=${PID}\",\n]", "command: unknown variable ${PID}"),
+            ("command = []", "line 4: command: it must name a program"),
+            ("command = [\"a\", \"${rate}\"]", "line 4: command: ${rate} needs"),
+            ("ready_within = \"15\"", "line 4: ready_within: give a time"),
+            ("memory_cap = \"314\"", "line 4: memory_cap: it needs a unit"),
+            ("samples_per_sec = 0", "line 4: samples_per_sec: "),
+            ("[output]\npath = \"x\"\nformat = \"svg\"", "line 6: format: unknown variant `svg`"),
+            ("[output]\nformat = \"folded\"", "line 5: format: this format needs a path"),
+            ("[output]\npath = \"x\"", "line 4: format: missing field"),
+            ("[workload_env]\nDEBUG = true", "line 5: DEBUG: invalid type"),
+            ("name = \"again\"", "line 4: name: duplicate key"),
+        ];
+        for (rest, expected) in mistakes {
+            let error = Description::parse(&format!("{START}{rest}\n")).unwrap_err();
+            assert!(error.starts_with("line ") && error.contains(expected), "{error}");
+        }
+        assert!(Description::parse("").unwrap_err().starts_with("line 1: name: missing field"));
+    }
+}

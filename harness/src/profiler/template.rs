@@ -1,0 +1,98 @@
+//! Text with `${name}` in it, in a profiler's command or output path.
+
+use serde::Deserialize;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Variable {
+    Pid,
+    Out,
+    Rate,
+    CallGraph,
+    Otlp,
+}
+
+const VARIABLES: [(Variable, &str); 5] = [
+    (Variable::Pid, "${pid}"),
+    (Variable::Out, "${out}"),
+    (Variable::Rate, "${rate}"),
+    (Variable::CallGraph, "${call_graph}"),
+    (Variable::Otlp, "${otlp}"),
+];
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Template(Vec<Piece>);
+
+#[derive(Debug, Clone, PartialEq)]
+enum Piece {
+    Text(String),
+    Variable(Variable),
+}
+
+impl TryFrom<String> for Template {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        if text.contains('\0') {
+            return Err("a zero byte cannot be passed to a program".into());
+        }
+        let (mut pieces, mut rest) = (Vec::new(), text.as_str());
+        while let Some((before, from_variable)) = rest.find("${").map(|start| rest.split_at(start)) {
+            let known = VARIABLES
+                .iter()
+                .find_map(|(variable, name)| Some((*variable, from_variable.strip_prefix(name)?)));
+            let (variable, after) = known.ok_or_else(|| {
+                let name = from_variable.split_inclusive('}').next().unwrap_or_default();
+                format!("unknown variable {name}; there are {}", VARIABLES.map(|(_, name)| name).join(", "))
+            })?;
+            pieces.extend([Piece::Text(before.into()), Piece::Variable(variable)]);
+            rest = after;
+        }
+        pieces.push(Piece::Text(rest.into()));
+        Ok(Self(pieces))
+    }
+}
+
+impl From<Variable> for Template {
+    fn from(variable: Variable) -> Self {
+        Self(vec![Piece::Variable(variable)])
+    }
+}
+
+impl Template {
+    pub fn literal(text: impl Into<String>) -> Self {
+        Self(vec![Piece::Text(text.into())])
+    }
+
+    #[must_use]
+    pub fn followed_by(mut self, text: &str) -> Self {
+        self.0.push(Piece::Text(text.into()));
+        self
+    }
+
+    pub fn uses(&self, variable: Variable) -> bool {
+        self.0.contains(&Piece::Variable(variable))
+    }
+
+    pub fn fill(&self, value: impl Fn(Variable) -> String) -> String {
+        let text = |piece: &Piece| match piece {
+            Piece::Text(text) => text.clone(),
+            Piece::Variable(variable) => value(*variable),
+        };
+        self.0.iter().map(text).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn values_are_not_expanded_again_and_other_dollars_stay() {
+        let template = Template::try_from("$1 ${out}/${pid}".to_owned()).unwrap();
+        let filled =
+            template.fill(|variable| if variable == Variable::Out { "${pid}".into() } else { "7".into() });
+        assert_eq!(filled, "$1 ${pid}/7");
+        assert!(template.uses(Variable::Pid) && !template.uses(Variable::Rate));
+    }
+}

@@ -1,0 +1,188 @@
+//! An agent during one trial: one that we start and stop, or one that is running and that we only watch.
+
+use std::io;
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+use nix::sys::signal::Signal;
+use selftest_capture::Receiver;
+
+use crate::evidence::cpu::{AgentRecord, CpuObstacle, Gone};
+use crate::host::child::{Child, describe, without_profiler};
+use crate::host::deadline::{Deadline, pause};
+use crate::host::processes::{self, Identity};
+use crate::profiler::Agent;
+use crate::profiler::description::Output;
+use crate::profiler::template::{Template, Variable};
+
+/// Which of the ways to come by an agent works on this node.
+#[derive(Clone)]
+pub enum Source {
+    Start { program: std::path::PathBuf, arguments: Vec<Template> },
+    Running(Identity),
+}
+
+impl Source {
+    pub fn find(agent: &Agent) -> Result<Self, CpuObstacle> {
+        if let Some(pid) = agent.pid {
+            return Identity::of(pid).map(Self::Running).ok_or(CpuObstacle::NotRunning(format!("pid {pid}")));
+        }
+        let command = agent.command.as_deref().and_then(<[Template]>::split_first);
+        let name = command.map(|(program, _)| program.fill(|_| String::new()));
+        if let Some(((_, arguments), program)) =
+            command.zip(name.as_deref().and_then(processes::find_program))
+        {
+            return Ok(Self::Start { program, arguments: arguments.to_vec() });
+        }
+        match (
+            agent.process_name.iter().flat_map(|name| processes::named(name)).collect::<Vec<_>>().as_slice(),
+            name,
+        ) {
+            ([one], _) => Ok(Self::Running(*one)),
+            ([], Some(program)) => {
+                Err(CpuObstacle::NotInstalled { program, path: std::env::var("PATH").unwrap_or_default() })
+            }
+            ([], None) => Err(CpuObstacle::NotRunning(agent.process_name.clone().unwrap_or_default())),
+            (several, _) => {
+                Err(CpuObstacle::SeveralRunning(several.iter().map(|process| process.pid).collect()))
+            }
+        }
+    }
+
+    /// An agent that was running before us cannot have been told of our folder or our port.
+    pub fn output<'a>(&self, agent: &'a Agent) -> Option<&'a Output> {
+        let fixed_path =
+            |output: &&Output| output.path.as_ref().is_some_and(|path| !path.uses(Variable::Out));
+        agent.output.as_ref().filter(|output| matches!(self, Self::Start { .. }) || fixed_path(output))
+    }
+}
+
+/// What an agent's command and output path are filled in with.
+pub struct Setting<'a> {
+    pub agent: &'a Agent,
+    pub workload: u32,
+    pub frame_pointers: bool,
+    /// New for each trial.
+    pub out: &'a Path,
+    pub receiver: Option<Receiver>,
+}
+
+impl<'a> Setting<'a> {
+    /// The receiver listens before the agent starts, since an agent that finds no one there backs off for a minute.
+    pub fn new(
+        agent: &'a Agent,
+        source: &Source,
+        workload: u32,
+        frame_pointers: bool,
+        out: &'a Path,
+    ) -> io::Result<Self> {
+        let receiver =
+            source.output(agent).filter(|output| output.path.is_none()).map(|_| Receiver::listen());
+        Ok(Self { agent, workload, frame_pointers, out, receiver: receiver.transpose()? })
+    }
+
+    pub fn fill(&self, template: &Template) -> String {
+        template.fill(|variable| match variable {
+            Variable::Pid => self.workload.to_string(),
+            Variable::Out => self.out.display().to_string(),
+            Variable::Rate => self.agent.samples_per_sec.unwrap_or_default().to_string(),
+            Variable::CallGraph => if self.frame_pointers { "fp" } else { "dwarf" }.into(),
+            Variable::Otlp => {
+                self.receiver.as_ref().map(|receiver| receiver.address().to_string()).unwrap_or_default()
+            }
+        })
+    }
+}
+
+enum Handle {
+    Ours(Child),
+    Theirs(Identity),
+    None,
+}
+
+pub struct AgentRun<'a> {
+    agent: &'a Agent,
+    handle: Handle,
+    record: AgentRecord,
+}
+
+impl<'a> AgentRun<'a> {
+    pub fn begin(source: &Source, setting: &Setting<'a>) -> Self {
+        let mut record =
+            AgentRecord { started_by_us: matches!(source, Source::Start { .. }), ..AgentRecord::default() };
+        let handle = match source {
+            Source::Running(process) => Handle::Theirs(*process),
+            Source::Start { program, arguments } => {
+                let mut command = Command::new(program);
+                without_profiler(&mut command).args(arguments.iter().map(|argument| setting.fill(argument)));
+                Child::spawn(&mut command, &setting.out.with_extension("log"))
+                    .map(Handle::Ours)
+                    .unwrap_or_else(|error| {
+                        record.gone = Some(Gone::NeverStarted(format!("{}: {error}", program.display())));
+                        Handle::None
+                    })
+            }
+        };
+        record.pids.extend(match &handle {
+            Handle::Ours(child) => Some(child.pid()),
+            Handle::Theirs(process) => Some(process.pid),
+            Handle::None => None,
+        });
+        Self { agent: setting.agent, handle, record }
+    }
+
+    /// Its own and its descendants', past and present. It looks at every process on the node, so call it sparingly.
+    pub fn pids(&mut self) -> &[u32] {
+        for pid in self.record.pids.first().copied().map(processes::family).unwrap_or_default() {
+            if !self.record.pids.contains(&pid) {
+                self.record.pids.push(pid);
+            }
+        }
+        &self.record.pids
+    }
+
+    /// The best sign of readiness that needs no probe.
+    pub fn holds_perf_events(&mut self) -> bool {
+        !self.record.started_by_us || self.pids().iter().any(|&pid| selftest_bpf::perf_events_held(pid) > 0)
+    }
+
+    pub fn is_gone(&mut self) -> io::Result<bool> {
+        if self.record.gone.is_none() {
+            self.record.gone = match &mut self.handle {
+                Handle::Ours(child) => child.status()?.map(|status| Gone::Exited(Some(describe(status)))),
+                Handle::Theirs(process) if !process.is_alive() => {
+                    let successor =
+                        self.agent.process_name.iter().flat_map(|name| processes::named(name)).next();
+                    Some(
+                        successor
+                            .map_or(Gone::Exited(None), |process| Gone::Restarted { as_pid: process.pid }),
+                    )
+                }
+                Handle::Theirs(_) | Handle::None => None,
+            };
+        }
+        Ok(self.record.gone.is_some())
+    }
+
+    pub fn take_inventory(&mut self, workload: u32) {
+        self.record.inventory = selftest_bpf::inventory(self.pids()).ok();
+        self.record.knows_workload =
+            self.record.inventory.as_ref().and_then(|inventory| inventory.knows_pid(workload));
+    }
+
+    /// One of ours gets SIGINT and `flush_within` to write its output. Another's is left as it is.
+    pub fn end(mut self, deadline: &Deadline) -> io::Result<AgentRecord> {
+        self.is_gone()?;
+        if let Handle::Ours(child) = &mut self.handle {
+            child.signal_group(Signal::SIGINT);
+            let mut waited = Duration::ZERO;
+            while child.status()?.is_none() && waited < self.agent.flush_within && deadline.stop().is_none() {
+                waited += pause();
+            }
+            self.record.killed = child.status()?.is_none();
+            self.record.log = child.log_tail()?;
+        }
+        Ok(self.record)
+    }
+}
