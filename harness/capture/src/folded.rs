@@ -19,9 +19,6 @@ fn stack(line: &str) -> Result<Stack, Error> {
         .rsplit_once(char::is_whitespace)
         .and_then(|(names, count)| Some((names, count.strip_suffix(".0").unwrap_or(count).parse().ok()?)))
         .ok_or_else(|| Error::Malformed("expected frames, a space and a whole number of samples".into()))?;
-    if names.contains('\r') {
-        return Err(Error::Malformed("a carriage return inside the line; end lines with LF or CRLF".into()));
-    }
     let mut names = names.split(';').map(str::trim).filter(|name| !name.is_empty()).peekable();
     let pid = names.peek().and_then(|first| pid(first));
     let mut frames = Vec::new();

@@ -58,6 +58,9 @@ pub fn lines(input: impl Read, mut each: impl FnMut(&str) -> Result<(), Error>) 
         let text = String::from_utf8_lossy(&bytes);
         // Files joined by cat have a byte order mark on later lines too.
         let line = text.trim_start_matches('\u{feff}').trim_end();
+        if line.contains('\r') {
+            return Err(Error::Malformed(format!("line {number} holds a carriage return; use LF or CRLF")));
+        }
         // A count that lost its last digits still looks like a count, so only the line end can tell.
         if !line.is_empty() && !text.ends_with('\n') {
             return Err(Error::Truncated(format!("line {number} does not end with a newline")));
