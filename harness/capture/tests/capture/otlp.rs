@@ -1,0 +1,100 @@
+use std::io;
+
+use selftest_capture::{Address, Error, read_otlp};
+
+use crate::encode::{bytes, gzip, gzip_bomb, int, nested, packed, strings, value_type};
+use crate::{assert_refused, assert_survives_damage, summary};
+
+pub const SAMPLES: [u64; 2] = [1, 2];
+const CPU: [u64; 2] = [3, 4];
+const OFF_CPU: [u64; 2] = [5, 4];
+
+pub fn timestamps(count: usize) -> Vec<u8> {
+    bytes(5, &vec![1; 8 * count])
+}
+
+/// One sample, of stack 1 unless its fields say otherwise.
+pub fn resource(pid: Option<u64>, sample_type: [u64; 2], sample: &[Vec<u8>]) -> Vec<u8> {
+    let attribute = pid.map(|pid| nested(1, &[bytes(1, b"process.pid"), nested(2, &[int(3, pid)])]));
+    let sample = nested(2, &[int(1, 1), sample.concat()]);
+    let profile = nested(2, &[value_type(1, sample_type), sample, value_type(5, CPU), int(6, 1000)]);
+    nested(1, &[nested(1, attribute.as_slice()), nested(2, &[profile])])
+}
+
+/// Stack 1 is `named` below an address in `app`. Attribute 1 says that the pid is 77.
+pub fn request(resources: &[Vec<u8>], named: &str) -> Vec<u8> {
+    let blanks = [1, 2, 3, 6, 7].map(|table| bytes(table, b"")).concat();
+    let dictionary = [
+        blanks,
+        nested(1, &[int(4, 6)]),
+        nested(2, &[nested(3, &[int(1, 1)])]),
+        nested(2, &[int(1, 1), int(2, 0x1234)]),
+        nested(3, &[int(1, 7)]),
+        strings(5, &["", "samples", "count", "cpu", "nanoseconds", "off_cpu", "app", named, "process.pid"]),
+        nested(6, &[int(1, 8), nested(2, &[int(3, 77)])]),
+        nested(7, &[packed(1, &[1, 2])]),
+    ];
+    [resources.concat(), nested(2, &dictionary)].concat()
+}
+
+/// Three samples of pid 77, in each way that the two layouts can say so.
+pub fn layouts() -> [Vec<u8>; 7] {
+    [
+        vec![packed(2, &[1]), timestamps(3)],
+        vec![packed(2, &[1]), int(3, 9), timestamps(3)],
+        vec![packed(2, &[1]), packed(4, &[3])],
+        vec![packed(2, &[1]), packed(4, &[1, 1, 1]), timestamps(3)],
+        // Version 1.9.
+        vec![packed(3, &[1]), timestamps(3)],
+        vec![packed(2, &[3]), packed(3, &[1]), int(4, 9)],
+        vec![packed(2, &[1]), packed(3, &[1]), timestamps(3)],
+    ]
+    .map(|sample| request(&[resource(None, SAMPLES, &sample)], "leaf"))
+}
+
+fn read(resources: &[Vec<u8>]) -> Result<Vec<String>, Error> {
+    read_otlp(&*request(resources, "leaf")).map(|capture| summary(&capture))
+}
+
+#[test]
+fn both_layouts_give_the_same_samples() {
+    for request in layouts() {
+        let capture = read_otlp(&*request).unwrap();
+        assert_eq!(summary(&capture), ["Some(77) ?;leaf 3"]);
+        let root = &capture.stacks[0].frames[1];
+        assert_eq!((root.file.as_deref(), root.address), (Some("app"), Some(Address::Virtual(0x1234))));
+        assert_eq!(read_otlp(&*gzip(&request)), Ok(capture));
+    }
+    assert_eq!(read(&[resource(Some(5), SAMPLES, &[packed(2, &[3])])]).unwrap(), ["Some(5) ?;leaf 3"]);
+}
+
+#[test]
+fn only_time_on_a_cpu_counts() {
+    let waiting = resource(Some(5), OFF_CPU, &[packed(4, &[9000]), timestamps(1)]);
+    let running = resource(Some(5), CPU, &[packed(4, &[2000])]);
+    assert_eq!(read(&[waiting.clone(), running]).unwrap(), ["Some(5) ?;leaf 2"]);
+    assert_eq!(read(&[waiting]), Err(Error::Empty));
+}
+
+#[test]
+fn bad_requests_say_what_is_wrong() {
+    assert_eq!(read_otlp(io::empty()), Err(Error::Empty));
+    assert_refused(read_otlp(&*resource(Some(5), SAMPLES, &[timestamps(1)])), "truncated", "dictionary");
+    assert_refused(read(&[resource(Some(5), SAMPLES, &[int(1, 2), timestamps(1)])]), "malformed", "stack 2");
+    assert_refused(read(&[resource(Some(5), SAMPLES, &[bytes(5, b"abc")])]), "malformed", "field 5");
+    assert_refused(read(&[resource(Some(1 << 32 | 5), SAMPLES, &[timestamps(1)])]), "malformed", "pid");
+    for request in layouts() {
+        assert_survives_damage(&request, |bytes| read_otlp(bytes));
+    }
+}
+
+#[test]
+fn what_expands_meets_a_limit() {
+    assert_refused(read_otlp(&*gzip_bomb()), "too large", "32 MiB");
+    let name = "x".repeat(1 << 20);
+    let resources = |pid: fn(u64) -> u64| {
+        (0..1000).map(|index| resource(Some(pid(index)), SAMPLES, &[timestamps(1)])).collect::<Vec<_>>()
+    };
+    assert_refused(read_otlp(&*request(&resources(|_| 5), &name)), "too large", "512 MiB");
+    assert_refused(read_otlp(&*request(&resources(|index| index), &name)), "too large", "256 MiB");
+}
