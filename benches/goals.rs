@@ -15,8 +15,9 @@ mod common;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use common::{Run, compile, gpu, isolated, repository, run, scratch};
+use common::{BINARY, Run, compile, gpu, isolated, repository, run, scratch};
 use selftest::parts::Parts;
+use selftest_bpf::{Probes, RunTimeStats, Sampler, inventory};
 
 /// Each figure is the median of this many runs.
 const RUNS: usize = 5;
@@ -31,7 +32,9 @@ fn figure(name: &str, goal: &str, unit: &'static str, value: f64) -> Figure {
 
 fn main() {
     let runs: Vec<Vec<Figure>> = (0..RUNS).map(|_| measure()).collect();
-    println!("| Figure (simulated) | Goal | Median of {RUNS} runs | Range |\n|---|---|---|---|");
+    println!(
+        "| Figure (simulated, unless marked real) | Goal | Median of {RUNS} runs | Range |\n|---|---|---|---|"
+    );
     for (row, Figure(name, goal, unit, _)) in runs[0].iter().enumerate() {
         let mut values: Vec<f64> = runs.iter().map(|figures| figures[row].3).collect();
         values.sort_by(f64::total_cmp);
@@ -95,7 +98,44 @@ fn measure() -> Vec<Figure> {
         figure("Harness memory, default run", "50 MiB", "MiB", mebibytes),
         figure("Harness memory, `--duration 30s`", "the same", "MiB", watched("--duration 30s").2),
     ]);
+    figures.extend(Probes::load().is_ok().then(cpu_figures).into_iter().flatten());
     figures
+}
+
+/// These need root, and nothing in them is simulated.
+fn cpu_figures() -> Vec<Figure> {
+    let began = Instant::now();
+    run(isolated(BINARY).arg("cpu")).exits(0);
+    let mut figures = vec![figure("`selftest cpu` (real)", "8 s", "s", began.elapsed().as_secs_f64())];
+    for profiler in ["reference", "perf"] {
+        let run = run(isolated(BINARY).args(["cpu", "--json", "--profiler", profiler])).exits(0);
+        let gap = (run.metric("samples_on_target") / run.metric("samples_delivered") - 1.0).abs();
+        figures.push(figure(
+            &format!("Witness's count against that of {profiler} (real)"),
+            "2%",
+            "%",
+            gap * 100.0,
+        ));
+    }
+    figures.push(figure("Probes' share of the workload's time (real)", "0.5%", "%", probe_share() * 100.0));
+    figures
+}
+
+/// The time that the witness's programs run for, by the kernel's own account, while this thread spins under the
+/// reference sampler with a canary armed. It holds their time on every CPU, and not only on ours.
+fn probe_share() -> f64 {
+    let (pid, canary, spin) = (std::process::id(), Box::new(0_u64), Duration::from_secs(3));
+    let (_statistics, mut probes) = (RunTimeStats::enable().unwrap(), Probes::load().unwrap());
+    let _sampler = Sampler::attach(pid, 199, 512).unwrap();
+    probes.watch_ticks(pid).and_then(|()| probes.arm_canary(pid, (&raw const *canary) as u64)).unwrap();
+    let began = Instant::now();
+    while began.elapsed() < spin {}
+
+    let sampler: Vec<u32> =
+        probes.ticks().unwrap().iter().filter_map(|ticks| Some(ticks.program.as_ref()?.0)).collect();
+    let programs = inventory(&[pid]).unwrap().programs;
+    let witness = programs.iter().filter(|program| !sampler.contains(&program.id));
+    witness.map(|program| program.run_time_ns as f64).sum::<f64>() / spin.as_nanos() as f64
 }
 
 fn bare_loop_ns() -> f64 {

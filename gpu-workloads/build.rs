@@ -15,7 +15,12 @@ fn main() -> Result<(), Box<dyn Error>> {
     for (id, variant, flags) in [(1, "with_frame_pointers", with), (2, "without_frame_pointers", without)] {
         let mut build = cc::Build::new();
         // Any more optimisation would clone, merge or turn into jumps the functions that must be seen.
-        build.opt_level(1).debug(false).inherit_rustflags(false).flags(flags);
+        build
+            .opt_level(1)
+            .debug(false)
+            .inherit_rustflags(false)
+            .flags(flags)
+            .define(&variant.to_uppercase(), None);
         build.flags(["-fno-optimize-sibling-calls", "-fasynchronous-unwind-tables", "-fno-lto"]);
 
         let late = PathBuf::from(std::env::var("OUT_DIR")?).join(format!("late_{variant}.so"));

@@ -4,6 +4,7 @@
  *   NO_ENTRY     it has no InitializeInjection
  *   NEEDS=name   it refers to a function that nothing defines
  *   LOADS        it loads CUPTI; SUBSCRIBES and ACTIVITY go on to use it
+ *   READS        with ACTIVITY, it reads the records too
  *   ON_INIT, ON_LAUNCH, ON_EXIT   a statement to run there
  *   NARRATES     it prints when it is loaded, initialised and unloaded */
 #define _GNU_SOURCE
@@ -75,7 +76,22 @@ void on_requested(void **buffer, size_t *size, size_t *most_records) {
   *most_records = 0;
 }
 
-void on_completed(void *context, int stream, void *buffer) { free(buffer); }
+void on_completed(void *context, int stream, void *buffer, size_t size, size_t valid) {
+#ifdef READS
+  for (void *record = NULL; !CUPTI(ActivityGetNextRecord, void *, size_t, void **)(buffer, valid, &record);) {
+  }
+#endif
+  free(buffer);
+}
+
+/* For ON_LAUNCH. It samples PCs if VENDOR_PC_SAMPLING is set. */
+void sample_pcs(const void *callback_data, long launch) {
+  static size_t pcs[16], data[10] = {sizeof data, [7] = (size_t)pcs};
+  size_t parameters[] = {sizeof parameters, 0, ((const size_t *)callback_data)[5], (size_t)data};
+  if (!getenv("VENDOR_PC_SAMPLING")) return;
+  if (launch == 1) CUPTI(PCSamplingEnable, void *)(parameters);
+  if (launch % 1000 == 0) CUPTI(PCSamplingGetData, void *)(parameters);
+}
 
 #ifndef NO_ENTRY
 int InitializeInjection(void) {

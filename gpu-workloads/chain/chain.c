@@ -44,7 +44,17 @@ static uint64_t KNOWN(large)(struct spin *spin) {
   return selftest_MARKMARK_inner(spin) + frame[4095];
 }
 
+/* Without frame pointers their register may still hold a caller's, by which a walker would jump to the root. */
+#if defined WITHOUT_FRAME_POINTERS && defined __x86_64__
+#define CLEAR_FRAME_POINTER() __asm__ volatile("xor %%ebp, %%ebp" ::: "rbp")
+#elif defined WITHOUT_FRAME_POINTERS && defined __aarch64__
+#define CLEAR_FRAME_POINTER() __asm__ volatile("mov x29, xzr" ::: "x29")
+#else
+#define CLEAR_FRAME_POINTER()
+#endif
+
 static uint64_t KNOWN(outer)(struct spin *spin) {
+  CLEAR_FRAME_POINTER();
   if (spin->large_frame) return selftest_MARKMARK_large(spin);
   return spin->depth ? selftest_MARKMARK_deep(spin, spin->depth) : selftest_MARKMARK_inner(spin);
 }

@@ -124,3 +124,17 @@ impl ProcessLog {
         Self { title: format!("Its agent, pids {:?}", record.pids), facts, output: record.log.clone() }
     }
 }
+
+#[cfg(test)]
+impl Report {
+    /// The verdict, and then each check that has something to say, with its cause.
+    pub fn in_brief(&self) -> String {
+        let remarks = self.checks.iter().filter_map(|check| {
+            let cause = check.finding.diagnosis.as_ref()?.cause;
+            let routine =
+                ["check.not-applicable", "check.not-reached", "pc-sampling.not-requested"].contains(&cause);
+            (!routine).then(|| format!(", {} {cause}", check.id.name()))
+        });
+        format!("{:?}{}", self.verdict, remarks.collect::<String>())
+    }
+}

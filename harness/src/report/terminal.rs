@@ -123,15 +123,15 @@ impl Page {
             return Vec::new();
         };
         let Metrics { agent_bpf_memory_bytes: memory, agent_bpf_run_time_ns: run_time, .. } = report.metrics;
-        let mut parts = vec![format!("{} perf events", held.perf_events)];
+        let mut parts = vec![format!("perf events {}", held.perf_events)];
         if let Some(memory) = memory {
             let (programs, links, maps) = (held.programs.len(), held.links.len(), held.maps.len());
             parts.push(format!(
-                "{programs} BPF programs, {links} links and {maps} maps in {}",
+                "BPF programs {programs}, links {links}, maps {maps}, in {}",
                 bytes(memory.value.0)
             ));
         }
-        parts.extend(run_time.map(|time| format!("{} of BPF run time", nanoseconds(time.value.0))));
+        parts.extend(run_time.map(|time| format!("BPF run time {}", nanoseconds(time.value.0))));
         self.labelled("Agent holds", Style::new(), LABEL, &parts.join("; "))
     }
 

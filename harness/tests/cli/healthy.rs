@@ -27,7 +27,7 @@ fn the_main_job_passes_from_a_lone_executable_without_root() {
         run = run.has(id, "pass");
     }
     let run = run
-        .has("cpu.unwound", "skip check.not-applicable")
+        .has("cpu.unwound", "skip access.capabilities")
         .has("gpu.pc-sampling", "skip pc-sampling.not-requested");
     assert_complete(&run, 30_000.0);
     assert!(

@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, clippy::indexing_slicing, clippy::panic, reason = "helpers of tests")]
 
+mod agents;
 mod bad_input;
 #[path = "../common/mod.rs"]
 mod common;

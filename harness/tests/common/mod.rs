@@ -49,11 +49,15 @@ pub fn unprivileged(command: &mut Command) -> &mut Command {
     if nix::unistd::geteuid().is_root() { command.uid(NOBODY).gid(NOBODY) } else { command }
 }
 
-/// The executable alone in `folder`, run from there by a user with no privileges.
+/// `selftest gpu` from an executable that is alone in `folder`, run from there by a user with no privileges.
 pub fn installed_in(folder: &Path) -> Command {
+    as_user(folder, "gpu")
+}
+
+pub fn as_user(folder: &Path, subcommand: &str) -> Command {
     std::fs::copy(BINARY, folder.join("selftest")).unwrap();
     let mut command = isolated(folder.join("selftest"));
-    unprivileged(&mut command).current_dir(folder).env("TMPDIR", folder).arg("gpu");
+    unprivileged(&mut command).current_dir(folder).env("TMPDIR", folder).arg(subcommand);
     command
 }
 
@@ -62,6 +66,30 @@ pub fn gpu(arguments: &str) -> Command {
     let mut command = isolated(BINARY);
     command.arg("gpu").args(arguments.split_whitespace());
     command
+}
+
+/// A short `selftest cpu` that prints JSON.
+pub fn cpu(arguments: &str) -> Command {
+    let mut command = isolated(BINARY);
+    command.args(["cpu", "--json", "--duration", "1s"]).args(arguments.split_whitespace());
+    command
+}
+
+/// Writes a description of an agent that has this command, and these lines after it.
+pub fn describe(folder: &Path, command: &[&str], rest: &str) -> PathBuf {
+    let (path, command) = (folder.join("agent.toml"), serde_json::to_string(command).unwrap());
+    let start = "name = \"agent\"\nkind = \"agent\"\nunwinds = \"frame-pointers\"";
+    std::fs::write(&path, format!("{start}\ncommand = {command}\n{rest}\n")).unwrap();
+    path
+}
+
+/// A process that is killed when this is dropped.
+pub struct Background(pub std::process::Child);
+
+impl Drop for Background {
+    fn drop(&mut self) {
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
 }
 
 /// A short run on the simulator that prints JSON.

@@ -15,7 +15,7 @@ pub fn a_noexec_temporary_folder_is_worked_around() -> Result<(), Missing> {
         command
     };
     if !on_noexec("true").output().is_ok_and(|output| output.status.success()) {
-        return Err(Missing("unshare cannot make a mount namespace here".into()));
+        return Err(Missing::Needed("unshare cannot make a mount namespace here".into()));
     }
     let run = run(&mut on_noexec(r#""$0" gpu --simulate --json --duration 1s"#)).exits(0);
     assert!(!run.stdout.contains(folder.path().to_str().unwrap()));
@@ -24,7 +24,7 @@ pub fn a_noexec_temporary_folder_is_worked_around() -> Result<(), Missing> {
 
 pub fn a_terminal_gets_a_bar_and_colour_unless_no_color() -> Result<(), Missing> {
     if !isolated("script").arg("--version").output().is_ok_and(|output| output.status.success()) {
-        return Err(Missing("util-linux's script is not installed".into()));
+        return Err(Missing::Needed("util-linux's script is not installed".into()));
     }
     let screen = |no_color: &str| {
         let mut command = isolated("script");

@@ -1,9 +1,10 @@
-//! Tests that need something from outside: NVIDIA's own artefacts, a compiler, a terminal or a namespace.
+//! Tests that need something from outside: NVIDIA's own artefacts, a real profiler, root, or a namespace.
 //!
 //! One whose tool is missing is skipped with the reason. Under `CI=true` it fails.
 
 #![allow(clippy::unwrap_used, clippy::indexing_slicing, clippy::panic, reason = "helpers of tests")]
 
+mod agents;
 #[path = "../common/mod.rs"]
 mod common;
 mod contract;
@@ -11,6 +12,7 @@ mod driver;
 mod kernels;
 mod layouts;
 mod machine;
+mod samplers;
 mod symbols;
 mod toolbox;
 
@@ -29,6 +31,18 @@ macro_rules! tests {
 
 fn main() -> std::process::ExitCode {
     let tests = tests![
+        agents::uprobes_prove_what_the_forwarder_cannot(),
+        agents::zymtrace_is_found_by_name_and_held_to_its_log(),
+        agents::an_oom_killed_agent_is_named(),
+        agents::the_real_opentelemetry_agent_in_a_guest(),
+        samplers::the_reference_passes_every_shape(),
+        samplers::each_planted_fault_is_caught(),
+        samplers::gpu_shows_the_cpu_rungs(),
+        samplers::inside_a_pid_namespace(),
+        samplers::perf_with_dwarf_and_frame_pointers(),
+        samplers::perf_that_cannot_reach_the_root(),
+        samplers::bpftrace(),
+        samplers::libbpf_alone_and_beside_another(),
         contract::the_simulator_satisfies_the_client(12),
         contract::the_simulator_satisfies_the_client(13),
         contract::a_library_linked_to_real_cupti_works_on_the_simulator(12),
@@ -59,7 +73,10 @@ fn main() -> std::process::ExitCode {
 fn trial(name: &str, test: fn() -> Result<(), Missing>) -> Trial {
     Trial::ignorable_test(name, move || match test() {
         Ok(()) => Ok(Completion::Completed),
-        Err(Missing(reason)) if std::env::var("CI").is_ok_and(|value| value == "true") => Err(reason.into()),
-        Err(Missing(reason)) => Ok(Completion::ignored_with(reason)),
+        Err(Missing::Optional(reason)) => Ok(Completion::ignored_with(reason)),
+        Err(Missing::Needed(reason)) if std::env::var("CI").is_ok_and(|value| value == "true") => {
+            Err(reason.into())
+        }
+        Err(Missing::Needed(reason)) => Ok(Completion::ignored_with(reason)),
     })
 }

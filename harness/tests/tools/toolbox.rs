@@ -7,7 +7,26 @@ use selftest::parts::Parts;
 use tempfile::TempDir;
 
 /// Why a test cannot run here.
-pub struct Missing(pub String);
+pub enum Missing {
+    Needed(String),
+    /// A program that is built outside the repository, which CI need not have.
+    Optional(String),
+}
+
+pub fn privileges() -> Result<(), Missing> {
+    selftest_bpf::Probes::load()
+        .map(drop)
+        .map_err(|error| Missing::Needed(format!("the probes do not load: {error}")))
+}
+
+/// A program that needs privileges too.
+pub fn profiler(name: &str) -> Result<(), Missing> {
+    let runs = std::process::Command::new(name)
+        .arg("--version")
+        .output()
+        .is_ok_and(|output| output.status.success());
+    if runs { privileges() } else { Err(Missing::Needed(format!("{name} is not installed"))) }
+}
 
 pub fn tool(path: &str) -> Result<PathBuf, Missing> {
     let cache = var_os("XDG_CACHE_HOME")
@@ -17,7 +36,7 @@ pub fn tool(path: &str) -> Result<PathBuf, Missing> {
         .map_or_else(|| cache.unwrap_or_default().join("selftest-tools"), PathBuf::from);
     Some(tools.join(path))
         .filter(|path| path.exists())
-        .ok_or_else(|| Missing(format!("ci/setup has not installed {path}")))
+        .ok_or_else(|| Missing::Needed(format!("ci/setup has not installed {path}")))
 }
 
 pub fn real_driver() -> Result<PathBuf, Missing> {

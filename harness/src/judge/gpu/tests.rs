@@ -12,7 +12,9 @@ use crate::evidence::gpu::{Device, Evidence, PhaseRecord, Process, Trial};
 use crate::evidence::{Ending, Node, Stage, Stop};
 use crate::plan::Arm;
 use crate::plan::gpu::{Plan, Purpose};
+use crate::profiler::MemoryPromise;
 use crate::report::{Verdict, terminal};
+use crate::units::Bytes;
 
 const KERNELS: u64 = 24_000;
 const MICRO: Duration = Duration::from_micros(1);
@@ -111,16 +113,8 @@ impl Run {
         })
     }
 
-    /// The verdict, and then each check that has something to say, with its cause.
     fn outcome(&self) -> String {
-        let report = report(&self.plan, &self.evidence);
-        let remarks = report.checks.iter().filter_map(|check| {
-            let cause = check.finding.diagnosis.as_ref()?.cause;
-            let routine =
-                ["check.not-applicable", "check.not-reached", "pc-sampling.not-requested"].contains(&cause);
-            (!routine).then(|| format!(", {} {cause}", check.id.name()))
-        });
-        format!("{:?}{}", report.verdict, remarks.collect::<String>())
+        report(&self.plan, &self.evidence).in_brief()
     }
 
     fn repeats(&self) -> bool {
@@ -316,4 +310,17 @@ fn a_hostile_host_name_stays_on_its_line() {
     let mut run = Run::healthy();
     run.evidence.run.node.hostname = "a\nFAIL\x1b[2J".into();
     assert!(terminal::render(&report(&run.plan, &run.evidence), 80).contains(r"a\nFAIL\u{1b}[2J"));
+}
+
+#[test]
+fn growth_is_held_to_a_promised_cap() {
+    let capped_at = |bytes| {
+        let mut run =
+            Run::healthy().samples(Arm::Profiled, |sample| sample.memory_bytes += 1000 * sample.kernels);
+        (run.plan.profiler.memory, run.plan.memory_limit) =
+            (MemoryPromise::Cap(Bytes(bytes)), Some(Bytes(1 << 30)));
+        run.outcome()
+    };
+    assert_eq!(capped_at(314_000_000), "Pass, cost.memory memory.growing");
+    assert_eq!(capped_at(1_000_000), "Fail, cost.memory memory.unbounded");
 }

@@ -206,6 +206,11 @@ impl Scene<'_, '_> {
         let mut active_since = None;
         let ready = |scene: &mut Self, waited: Duration| {
             let Some(agent) = &mut scene.agent else { return true };
+            // An OTLP agent can fire, and even unwind, for seconds before it delivers anything.
+            if let Some(receiver) = scene.setting.and_then(|setting| setting.receiver.as_ref()) {
+                agent.pids();
+                return !receiver.received().capture.stacks.is_empty();
+            }
             let (active, grace) = match scene.witness.sighting(agent.pids()) {
                 Some(sighting) if sighting.unwound => return true,
                 Some(sighting) => (sighting.fired, ready_within / 3),

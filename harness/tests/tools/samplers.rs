@@ -1,0 +1,137 @@
+//! `selftest cpu` with its probes, on real samplers. Each has a case that must pass and one that must fail.
+
+use std::path::Path;
+
+use crate::common::{BINARY, Run, cpu, describe, isolated, run, scratch, simulated};
+use crate::toolbox::{Missing, privileges, profiler};
+
+fn passes(run: Run) -> Run {
+    run.exits(0).has("cpu.attached", "pass").has("cpu.unwound", "pass")
+}
+
+fn described(command: &[&str], rest: &str, arguments: &str) -> Run {
+    let folder = scratch();
+    let description = describe(folder.path(), command, &format!("ready_within = \"6s\"\n{rest}"));
+    run(cpu(arguments).arg("--profiler").arg(description))
+}
+
+pub fn the_reference_passes_every_shape() -> Result<(), Missing> {
+    privileges()?;
+    for shape in ["plain", "deep", "large-frames", "threads", "fork", "exec", "late-library", "signals"] {
+        let run = passes(run(cpu("--shape").arg(shape))).has("cpu.delivered", "pass");
+        assert!(
+            run.metric("samples_delivered") >= 30.0 && run.metric("agent_bpf_run_time_ns") > 0.0,
+            "{shape}"
+        );
+    }
+    Ok(())
+}
+
+pub fn each_planted_fault_is_caught() -> Result<(), Missing> {
+    privileges()?;
+    let failing = |arguments| run(&mut cpu(arguments)).exits(1);
+    failing("--plant no-attach").has("cpu.attached", "fail agent.not-sampling");
+    failing("--plant ignore-pid").has("cpu.attached", "pass").has("cpu.unwound", "fail agent.not-sampling");
+    failing("--plant drop-output").has("cpu.unwound", "pass").has("cpu.delivered", "fail data.empty");
+    for arguments in ["--plant truncate-stacks", "--frame-pointers off"] {
+        let run = failing(arguments)
+            .has("cpu.unwound", "fail data.truncated-stacks")
+            .has("cpu.delivered", "fail data.truncated-stacks");
+        assert_eq!(run.metric("stacks_correct_share"), 0.0);
+    }
+    Ok(())
+}
+
+pub fn gpu_shows_the_cpu_rungs() -> Result<(), Missing> {
+    privileges()?;
+    let healthy = passes(run(&mut simulated(""))).has("cpu.delivered", "pass");
+    assert!(healthy.observed("gpu.injected").contains("a uretprobe agrees"));
+    run(&mut simulated("--plant ignore-pid"))
+        .exits(1)
+        .has("cpu.unwound", "fail agent.not-sampling")
+        .has("cost.time", "pass");
+    Ok(())
+}
+
+pub fn inside_a_pid_namespace() -> Result<(), Missing> {
+    privileges()?;
+    let inside = |arguments: &str| {
+        let mut command = isolated("unshare");
+        command.args(["--pid", "--fork", "--mount-proc", BINARY, "cpu", "--json", "--duration", "1s"]);
+        run(command.args(arguments.split(' ')))
+    };
+    assert_eq!(
+        passes(inside("--shape fork")).has("cpu.delivered", "pass").json()["node"]["initial_pid_namespace"],
+        false
+    );
+    inside("--plant ignore-pid").exits(1).has("cpu.unwound", "fail agent.not-sampling");
+    Ok(())
+}
+
+pub fn perf_with_dwarf_and_frame_pointers() -> Result<(), Missing> {
+    profiler("perf")?;
+    for arguments in ["--frame-pointers on", "--frame-pointers off", "--shape exec", "--shape late-library"] {
+        passes(run(&mut cpu(&format!("--profiler perf {arguments}")))).has("cpu.delivered", "pass");
+    }
+    Ok(())
+}
+
+pub fn perf_that_cannot_reach_the_root() -> Result<(), Missing> {
+    profiler("perf")?;
+    let command =
+        ["perf", "record", "-N", "-e", "cpu-clock", "-F", "99", "-g", "-p", "${pid}", "-o", "${out}/data"];
+    let runs = [
+        described(&command, "[output]\npath = \"${out}/data\"\nformat = \"perf\"", "--frame-pointers off"),
+        // Its stack copy is 8 KiB, and the kernel walks at most 127 frames.
+        run(&mut cpu("--profiler perf --shape large-frames")),
+        run(&mut cpu("--profiler perf --shape deep --frame-pointers on")),
+    ];
+    for run in runs {
+        run.exits(1)
+            .has("cpu.unwound", "fail data.truncated-stacks")
+            .has("cpu.delivered", "fail data.truncated-stacks");
+    }
+    Ok(())
+}
+
+pub fn bpftrace() -> Result<(), Missing> {
+    profiler("bpftrace")?;
+    let counting = |key: &str, arguments| {
+        described(
+            &["bpftrace", "-e", &format!("profile:hz:99 /pid == ${{pid}}/ {{ @[{key}] = count(); }}")],
+            "",
+            arguments,
+        )
+    };
+    let run = passes(counting("ustack", ""));
+    assert!(run.json()["summary"].to_string().contains("delivery not checked"));
+    assert!(!run.json()["agent"]["holds"]["programs"].as_array().unwrap().is_empty());
+    counting("ustack", "--frame-pointers off").exits(1).has("cpu.unwound", "fail data.truncated-stacks");
+    counting("cpu", "").exits(1).has("cpu.attached", "pass").has("cpu.unwound", "fail agent.not-sampling");
+    Ok(())
+}
+
+pub fn libbpf_alone_and_beside_another() -> Result<(), Missing> {
+    privileges()?;
+    let sampler = Path::new(BINARY).with_file_name("examples/libbpf_sampler");
+    let sampler = sampler.to_str().filter(|_| sampler.exists());
+    let sampler = sampler
+        .ok_or(Missing::Needed("the libbpf sampler is not built: it needs ci/test and libelf".into()))?;
+    passes(described(&[sampler, "${pid}", "unwind"], "", ""));
+
+    // The subshell ends at once, so the sampler that unwinds is no descendant of the agent. It keeps its process group.
+    let script = r#"("$0" "$1" unwind &); exec "$0" "$1" idle"#;
+    let folder = scratch();
+    let run = described(
+        &["sh", "-c", script, sampler, "${pid}"],
+        "",
+        &format!("--out {}", folder.path().display()),
+    );
+    assert_eq!(
+        run.exits(1).has("cpu.unwound", "fail agent.not-sampling").metric("samples_reached_root"),
+        0.0
+    );
+    let log = std::fs::read_to_string(folder.path().join("trials.log")).unwrap();
+    assert!(log.lines().any(|line| line.contains("Ticks {") && !line.contains("reached_root: 0,")), "{log}");
+    Ok(())
+}
