@@ -87,7 +87,7 @@ void on_completed(void *context, int stream, void *buffer, size_t size, size_t v
 /* For ON_LAUNCH. It samples PCs if VENDOR_PC_SAMPLING is set. */
 void sample_pcs(const void *callback_data, long launch) {
   static size_t pcs[16], data[10] = {sizeof data, [7] = (size_t)pcs};
-  size_t parameters[] = {sizeof parameters, 0, ((const size_t *)callback_data)[5], (size_t)data};
+  size_t parameters[4] = {sizeof parameters, 0, ((const size_t *)callback_data)[5], (size_t)data};
   if (!getenv("VENDOR_PC_SAMPLING")) return;
   if (launch == 1) CUPTI(PCSamplingEnable, void *)(parameters);
   if (launch % 1000 == 0) CUPTI(PCSamplingGetData, void *)(parameters);

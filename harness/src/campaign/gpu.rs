@@ -123,7 +123,9 @@ impl Campaign<'_> {
         let runner = CpuRunner { profiler: &plan.profiler, plan: cpu_plan, folder, deadline, watcher };
         let cpu = self.evidence.cpu.insert(super::cpu::phase(runner, &source, &mut probes)?);
         self.behind_us += cpu_plan.duration;
-        cpu.baseline.iter().chain(&cpu.profiled).try_for_each(|trial| go_on_after(&trial.ending))
+        // The reference library does not need the reference sampler.
+        let endings = cpu.baseline.iter().chain(&cpu.profiled).map(|trial| &trial.ending);
+        endings.filter(|ending| foreign || **ending != Ending::AgentGone).try_for_each(go_on_after)
     }
 
     /// A uretprobe kills a process whose seccomp filter does not know its system call. That is our doing, so a

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use clap::{Args, ValueEnum};
+use clap::Args;
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use selftest_protocol::cpu::Shape;
 
 use super::output::OutputOptions;
@@ -20,8 +21,8 @@ const LEAST_DURATION: Duration = Duration::from_secs(3);
 #[derive(Args)]
 pub struct Options {
     /// What the workload does. Each shape but the first breaks some real profiler
-    #[arg(long, default_value = "plain")]
-    shape: ShapeName,
+    #[arg(long, default_value = "plain", value_parser = shapes())]
+    shape: Shape,
 
     /// How long the known chain runs [default: enough for 190 samples, and at least 3s]
     #[arg(long, value_name = "T")]
@@ -43,41 +44,32 @@ pub struct Options {
     output: OutputOptions,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum ShapeName {
-    /// One thread, four frames
-    Plain,
-    /// 200 more frames
-    Deep,
-    /// A frame of 128 KiB
-    LargeFrames,
-    /// 32 threads, started after the profiler
-    Threads,
-    /// A child that forks and does not exec
-    Fork,
-    /// A child that forks and execs
-    Exec,
-    /// Leaves in a library that is loaded after the profiler has started
-    LateLibrary,
-    /// A program that uses SIGPROF and SIGALRM itself
-    Signals,
+/// They go by the names that the report gives them.
+fn shapes() -> impl TypedValueParser<Value = Shape> {
+    let shapes = [
+        ("plain", "One thread, four frames"),
+        ("deep", "200 more frames"),
+        ("large-frames", "A frame of 128 KiB"),
+        ("threads", "32 threads, started after the profiler"),
+        ("fork", "A child that forks and does not exec"),
+        ("exec", "A child that forks and execs"),
+        ("late-library", "Leaves in a library that is loaded after the profiler has started"),
+        ("signals", "A program that uses SIGPROF and SIGALRM itself"),
+    ];
+    PossibleValuesParser::new(shapes.map(|(name, help)| PossibleValue::new(name).help(help)))
+        .try_map(|name| serde_json::from_value(name.into()))
 }
 
 pub fn run(options: &Options) -> Result<Verdict, Error> {
     let profiler = options.profiler.for_cpu().map_err(Error::Usage)?;
     let agent = profiler.agent.clone().ok_or_else(|| Error::Usage("the profiler has no agent".into()))?;
-    let shape = match options.shape {
-        ShapeName::Plain => Shape::Plain,
-        ShapeName::Deep => Shape::Deep,
-        ShapeName::LargeFrames => Shape::LargeFrames,
-        ShapeName::Threads => Shape::Threads,
-        ShapeName::Fork => Shape::Fork,
-        ShapeName::Exec => Shape::Exec,
-        ShapeName::LateLibrary => Shape::LateLibrary,
-        ShapeName::Signals => Shape::Signals,
-    };
     let duration = options.duration.unwrap_or_else(|| CpuPlan::sized_for(&agent).max(LEAST_DURATION));
-    let plan = CpuPlan { frame_pointers: options.profiler.frame_pointers(&agent), agent, shape, duration };
+    let plan = CpuPlan {
+        frame_pointers: options.profiler.frame_pointers(&agent),
+        agent,
+        shape: options.shape,
+        duration,
+    };
 
     let output = options.output.open().map_err(Error::Usage)?;
     let (run, evidence) = {

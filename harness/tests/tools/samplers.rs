@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::common::{BINARY, Run, cpu, describe, isolated, run, scratch, simulated};
+use crate::common::{BINARY, Run, compile, cpu, describe, isolated, run, scratch, simulated};
 use crate::toolbox::{Missing, privileges, profiler};
 
 fn passes(run: Run) -> Run {
@@ -53,6 +53,20 @@ pub fn gpu_shows_the_cpu_rungs() -> Result<(), Missing> {
     Ok(())
 }
 
+pub fn a_sampler_that_cannot_run_fails_no_node() -> Result<(), Missing> {
+    privileges()?;
+    let folder = scratch();
+    let source = r#"#include <string.h>
+        #include <unistd.h>
+        __attribute__((constructor)) static void refuse(int count, char **arguments) {
+          if (count > 1 && !strcmp(arguments[1], "reference-sampler")) _exit(4);
+        }"#;
+    let refusal = compile(source, folder.path().join("refuse.so"), &["-shared", "-fPIC"]);
+    run(cpu("").env("LD_PRELOAD", &refusal)).exits(3).has("host.ready", "inconclusive unknown");
+    run(simulated("").env("LD_PRELOAD", &refusal)).exits(0).has("cpu.attached", "skip unknown");
+    Ok(())
+}
+
 pub fn inside_a_pid_namespace() -> Result<(), Missing> {
     privileges()?;
     let inside = |arguments: &str| {
@@ -70,7 +84,12 @@ pub fn inside_a_pid_namespace() -> Result<(), Missing> {
 
 pub fn perf_with_dwarf_and_frame_pointers() -> Result<(), Missing> {
     profiler("perf")?;
-    for arguments in ["--frame-pointers on", "--frame-pointers off", "--shape exec", "--shape late-library"] {
+    for arguments in [
+        "--frame-pointers on",
+        "--frame-pointers off",
+        "--shape exec --frame-pointers on",
+        "--shape late-library",
+    ] {
         passes(run(&mut cpu(&format!("--profiler perf {arguments}")))).has("cpu.delivered", "pass");
     }
     Ok(())

@@ -3,7 +3,7 @@
 use selftest_capture::Error;
 use selftest_protocol::cpu::LEAVES;
 
-use super::stacks::{self, Tally};
+use super::stacks::{Tally, tally};
 use super::witness::{self, ENOUGH_SAMPLES, WHOLE_SHARE};
 use super::{CpuCase, agent};
 use crate::evidence::cpu::{CpuTrial, OutputError};
@@ -19,17 +19,6 @@ const SHARE_OF_RATE: f64 = 0.5;
 /// A leaf's share may be off by this many standard errors, and by a little more for the time between leaves.
 const SHARE_SIGMAS: f64 = 4.0;
 const SHARE_SLACK: f64 = 0.02;
-
-pub fn tally(case: CpuCase) -> Option<Tally> {
-    let trial = case.trial()?;
-    // Even an agent that we start may report the node's pids, as those that use BPF do.
-    Some(stacks::tally(
-        trial.output.as_ref()?.as_ref().ok()?,
-        trial,
-        case.plan.shape,
-        case.run.node.initial_pid_namespace,
-    ))
-}
 
 pub fn delivered(case: CpuCase) -> Option<Finding> {
     if !case.evidence.output_readable {

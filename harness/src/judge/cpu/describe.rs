@@ -1,6 +1,6 @@
 //! The CPU phase's part of a report, apart from its checks.
 
-use super::{CpuCase, delivery, witness};
+use super::{CpuCase, stacks, witness};
 use crate::evidence::cpu::CpuTrial;
 use crate::judge::stats::Estimate;
 use crate::report::metrics::{Metric, Metrics};
@@ -39,7 +39,7 @@ fn add_metrics(metrics: &mut Metrics, case: CpuCase) {
         metrics.seconds_to_first_sample =
             seen.first_after.and_then(|first| Metric::exact(first.as_secs_f64()));
     }
-    if let Some(tally) = delivery::tally(case) {
+    if let Some(tally) = stacks::tally(case) {
         metrics.samples_delivered = counted(tally.ours);
         metrics.stacks_correct_share = Estimate::share(tally.whole, tally.ours).and_then(Estimate::metric);
     }

@@ -11,12 +11,13 @@ mod witness;
 use selftest_bpf::LifeKind;
 
 pub(super) use self::describe::add_to;
-use super::{causes, endings, passed};
+use super::causes::{self, Cause};
+use super::{endings, passed};
 use crate::evidence::cpu::{CpuEvidence, CpuObstacle, CpuTrial};
 use crate::evidence::{Ending, Run};
 use crate::plan::Arm;
 use crate::plan::cpu::CpuPlan;
-use crate::profiler::Profiler;
+use crate::profiler::{AgentRole, Profiler};
 use crate::report::Report;
 use crate::report::check::{CheckId, Finding};
 use crate::text::last_line;
@@ -59,7 +60,7 @@ pub fn report(profiler: &Profiler, plan: &CpuPlan, run: &Run, evidence: &CpuEvid
             count(seen.with_canary as f64)
         )
     }));
-    summary.push(match delivery::tally(case).filter(|_| passed(&checks, CheckId::CpuDelivered)) {
+    summary.push(match stacks::tally(case).filter(|_| passed(&checks, CheckId::CpuDelivered)) {
         Some(tally) => format!("{} delivered whole", count(tally.whole as f64)),
         None => "delivery not checked".into(),
     });
@@ -75,10 +76,8 @@ impl<'a> CpuCase<'a> {
     }
 
     pub(super) fn rungs(self) -> CpuRungs {
-        if let Some((CpuObstacle::NoBpf, error)) =
-            self.evidence.obstacle.as_ref().zip(self.evidence.probes_refused.as_ref())
-        {
-            let skip = || Some(witness::refusal(error).skip(format!("the sampler needs BPF: {error}")));
+        if let Some((cause, observed)) = self.sampler_unusable() {
+            let skip = || Some(cause.skip(&observed));
             return CpuRungs { attached: skip(), unwound: skip(), delivered: skip() };
         }
         let delivered = delivery::delivered(self);
@@ -87,14 +86,25 @@ impl<'a> CpuCase<'a> {
         CpuRungs { attached, unwound: witness::unwound(self, proven_by_output), delivered }
     }
 
+    /// That our own sampler cannot run here is no fault of the node.
+    fn sampler_unusable(self) -> Option<(Cause, String)> {
+        if let (Some(CpuObstacle::NoBpf), Some(error)) =
+            (&self.evidence.obstacle, &self.evidence.probes_refused)
+        {
+            return Some((witness::refusal(error), format!("the sampler needs BPF: {error}")));
+        }
+        let record = self.evidence.profiled.as_ref()?.agent.as_ref()?;
+        (self.plan.agent.role != AgentRole::Foreign && record.gone.is_some())
+            .then(|| (causes::UNKNOWN, format!("the sampler could not run{}", agent::last_words(record))))
+    }
+
     /// What keeps this profiler from being tried here.
     pub(super) fn blocked(self) -> Option<Finding> {
+        if let Some((cause, observed)) = self.sampler_unusable() {
+            return Some(cause.inconclusive(observed));
+        }
         Some(match self.evidence.obstacle.as_ref()? {
             CpuObstacle::NoRunFolder(refusals) => causes::NO_RUN_FOLDER.inconclusive(refusals.join("; ")),
-            CpuObstacle::NoBpf => {
-                let error = self.evidence.probes_refused.as_ref()?;
-                witness::refusal(error).inconclusive(format!("the reference sampler needs BPF: {error}"))
-            }
             CpuObstacle::NotInstalled { program, .. } if program.contains('/') => {
                 causes::NOT_FOUND.inconclusive(format!("{program} is not an executable file"))
             }
@@ -104,7 +114,7 @@ impl<'a> CpuCase<'a> {
             CpuObstacle::SeveralRunning(pids) => {
                 causes::AMBIGUOUS.inconclusive(format!("several are running: pids {pids:?}"))
             }
-            CpuObstacle::NotRunning(_) => return None,
+            CpuObstacle::NoBpf | CpuObstacle::NotRunning(_) => return None,
         })
     }
 

@@ -1,8 +1,9 @@
 //! Sorts delivered stacks by how much of the known chain they hold.
 
-use selftest_capture::{Capture, Frame, Stack};
+use selftest_capture::{Frame, Stack};
 use selftest_protocol::cpu::{CHAIN, DEEP, DEEP_FRAMES, LARGE, LEAVES, Shape, WARM_UP_LEAF};
 
+use super::CpuCase;
 use crate::evidence::cpu::CpuTrial;
 
 /// Counts of samples. Those of the warm-up are in none of them.
@@ -18,9 +19,12 @@ pub struct Tally {
     pub foreign: u64,
 }
 
-/// `pids_agree` is whether the agent is sure to know the workload by the pids that we do.
-pub fn tally(capture: &Capture, trial: &CpuTrial, shape: Shape, pids_agree: bool) -> Tally {
-    let (prefix, chain) = (format!("selftest_{}_", trial.mark), chain(shape));
+pub fn tally(case: CpuCase) -> Option<Tally> {
+    let trial = case.trial()?;
+    let capture = trial.output.as_ref()?.as_ref().ok()?;
+    // Inside a PID namespace even an agent that we start may report the node's pids, as those that use BPF do.
+    let pids_agree = case.run.node.initial_pid_namespace;
+    let (prefix, chain) = (format!("selftest_{}_", trial.mark), chain(case.plan.shape));
     let mut tally = Tally::default();
     for stack in &capture.stacks {
         let add = |total: &mut u64| *total = total.saturating_add(stack.count);
@@ -38,7 +42,7 @@ pub fn tally(capture: &Capture, trial: &CpuTrial, shape: Shape, pids_agree: bool
             }
         }
     }
-    tally
+    Some(tally)
 }
 
 /// From the root, without the leaf.

@@ -107,6 +107,14 @@ fn a_hardware_counter_is_not_observable_and_the_output_decides() {
 }
 
 #[test]
+fn a_sampler_with_no_known_owner_is_neither_credited_nor_blamed() {
+    let verdict = outcome(|trial, _| {
+        witnessed(trial).after = vec![Ticks { owner_pid: None, ..ticks(AGENT, 190, 190) }]
+    });
+    assert_eq!(verdict, "Inconclusive, cpu.attached check.not-observable, cpu.unwound check.not-observable");
+}
+
+#[test]
 fn without_a_canary_nothing_is_said_about_unwinding() {
     let verdict = outcome(|trial, _| {
         witnessed(trial).after = vec![Ticks { with_canary: 0, ..ticks(AGENT, 190, 0) }];

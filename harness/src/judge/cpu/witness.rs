@@ -5,7 +5,7 @@ use std::time::Duration;
 use selftest_bpf::{Error, Ticks};
 use selftest_protocol::cpu::Shape;
 
-use super::{CpuCase, delivery};
+use super::{CpuCase, stacks};
 use crate::judge::causes::{self, Cause};
 use crate::judge::stats::Estimate;
 use crate::profiler::description::Unwinds;
@@ -81,6 +81,14 @@ fn observable(case: CpuCase, proven_by_output: bool) -> Option<Result<Sighted, F
         None if case.evidence.hardware_counters && perf_events => {
             unseen("no timer fired: it may sample on a hardware counter")
         }
+        None if trial
+            .witnessed
+            .iter()
+            .flat_map(|seen| &seen.after)
+            .any(|ticks| ticks.owner_pid.is_none()) =>
+        {
+            unseen("a sampler fired whose owner cannot be told")
+        }
         None if proven_by_output => unseen("it samples in a way that the witness cannot see"),
         _ => Some(Ok(seen)),
     }
@@ -142,7 +150,7 @@ pub fn unwound(case: CpuCase, proven_by_output: bool) -> Option<Finding> {
 
 /// The canary alone cannot tell a stack that was cut short from one that was not read.
 fn why_truncated(case: CpuCase) -> Option<&'static str> {
-    let has_cut_stacks = delivery::tally(case).map(|tally| tally.truncated > 0);
+    let has_cut_stacks = stacks::tally(case).map(|tally| tally.truncated > 0);
     match case.plan.shape {
         _ if has_cut_stacks == Some(false) => None,
         _ if !case.plan.frame_pointers && case.plan.agent.unwinds == Unwinds::FramePointers => {
