@@ -54,8 +54,8 @@ pub fn start(folder: &Path, recording: &'static Recording) -> Option<()> {
         Recorder { cupti, counters, recording, pool: BufferPool::new(), collection: Mutex::default(), pid };
     let recorder = RECORDER.get_or_init(|| recorder);
 
-    // From here on CUPTI holds pointers into this library, so a failure is only noted: returning 0 would unload it.
     let subscriber = recorder.cupti.subscribe(on_callback).ok()?;
+    // From here on CUPTI holds pointers into this library, so a failure is only noted: returning 0 would unload it.
     if recorder.enable(subscriber).is_ok() {
         let _ =
             thread::Builder::new().name("selftest-flush".into()).spawn(|| recorder.collect_until_finished());

@@ -41,6 +41,7 @@ fn main() -> std::process::ExitCode {
         samplers::a_sampler_that_cannot_run_fails_no_node(),
         samplers::inside_a_pid_namespace(),
         samplers::perf_with_dwarf_and_frame_pointers(),
+        samplers::perf_without_privileges_is_judged_by_its_output(),
         samplers::perf_that_cannot_reach_the_root(),
         samplers::bpftrace(),
         samplers::libbpf_alone_and_beside_another(),

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::common::{BINARY, Run, compile, cpu, describe, isolated, run, scratch, simulated};
+use crate::common::{BINARY, Run, as_user, compile, cpu, describe, isolated, run, scratch, simulated};
 use crate::toolbox::{Missing, privileges, profiler};
 
 fn passes(run: Run) -> Run {
@@ -91,6 +91,19 @@ pub fn perf_with_dwarf_and_frame_pointers() -> Result<(), Missing> {
         "--shape late-library",
     ] {
         passes(run(&mut cpu(&format!("--profiler perf {arguments}")))).has("cpu.delivered", "pass");
+    }
+    Ok(())
+}
+
+pub fn perf_without_privileges_is_judged_by_its_output() -> Result<(), Missing> {
+    profiler("perf")?;
+    let folder = scratch();
+    let run = run(as_user(folder.path(), "cpu").args(["--json", "--duration", "1s", "--profiler", "perf"]));
+    let paranoid = std::fs::read_to_string("/proc/sys/kernel/perf_event_paranoid").unwrap();
+    if paranoid.trim().parse::<i32>().unwrap() <= 2 {
+        run.exits(0).has("cpu.unwound", "skip access.capabilities").has("cpu.delivered", "pass");
+    } else {
+        run.exits(1).has("cpu.attached", "fail access.capabilities");
     }
     Ok(())
 }
