@@ -83,7 +83,7 @@ impl ProfilerOptions {
                 plant.text
             ));
         }
-        let profiler = self.profiler(self.description(None)?)?;
+        let profiler = self.profiler(self.description(None)?, self.is_reference(None))?;
         match profiler.agent {
             Some(_) => Ok(profiler),
             None => Err(format!(
@@ -112,7 +112,7 @@ impl ProfilerOptions {
         } else {
             options.foreign_library(&description)?
         };
-        let mut profiler = Profiler { library, samples_pcs, ..self.profiler(description)? };
+        let mut profiler = Profiler { library, samples_pcs, ..self.profiler(description, is_reference)? };
 
         if let Some(log) = &options.agent_log {
             File::open(log).map_err(|error| format!("cannot read --agent-log {}: {error}", log.display()))?;
@@ -174,8 +174,7 @@ impl ProfilerOptions {
     }
 
     /// All of it but its library.
-    fn profiler(&self, mut description: Description) -> Result<Profiler, String> {
-        let is_reference = description.command.is_some() && self.is_reference(None);
+    fn profiler(&self, mut description: Description, is_reference: bool) -> Result<Profiler, String> {
         description.workload_env.remove(INJECTION_VARIABLE);
         Ok(Profiler {
             agent: self.agent(&description, is_reference)?,
