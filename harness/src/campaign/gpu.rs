@@ -8,7 +8,7 @@ use selftest_bpf::Probes;
 use super::Watcher;
 use crate::evidence::cpu::{CpuEvidence, CpuObstacle};
 use crate::evidence::gpu::{Device, Evidence, Obstacle, SaidInLog};
-use crate::evidence::{Ending, Stop};
+use crate::evidence::{Ending, Stage, Stop};
 use crate::host::agent_log::AgentLog;
 use crate::host::deadline::{Deadline, pause};
 use crate::host::run_folder::RunFolder;
@@ -129,11 +129,11 @@ impl Campaign<'_> {
     }
 
     /// A uretprobe kills a process whose seccomp filter does not know its system call. That is our doing, so a
-    /// trial that dies with probes on it is run again without them.
+    /// trial that dies in that way is run again without probes. Any other death stands, or a rare crash would pass.
     fn witness(&mut self, probes: Option<&mut Probes>) -> Result<(), Halt> {
         let had_probes = probes.is_some();
         let outcome = self.trial(Purpose::Witness, Arm::Profiled, probes);
-        match self.evidence.trials.pop_if(|trial| had_probes && matches!(trial.ending, Ending::Died { .. })) {
+        match self.evidence.trials.pop_if(|trial| had_probes && may_be_our_uretprobe(&trial.ending)) {
             Some(_) => self.trial(Purpose::Witness, Arm::Profiled, None),
             None => outcome,
         }
@@ -194,6 +194,11 @@ impl Campaign<'_> {
             patience = patience.saturating_sub((0..20).map(|_| pause()).sum());
         }
     }
+}
+
+/// The first uretprobe fires while the workload starts, and a refused one ends in one of these signals.
+fn may_be_our_uretprobe(ending: &Ending) -> bool {
+    matches!(ending, Ending::Died { stage: Stage::Starting, status } if ["SIGSEGV", "SIGILL", "SIGSYS"].contains(&status.as_str()))
 }
 
 fn go_on_after(ending: &Ending) -> Result<(), Halt> {

@@ -94,6 +94,20 @@ fn a_library_that_ends_or_holds_the_workload() {
 }
 
 #[test]
+fn a_crash_that_happens_only_once_is_not_retried_away() {
+    for once in
+        [r#"ON_INIT=if (!unlink("armed")) abort()"#, r#"ON_LAUNCH=if (!unlink("armed")) __builtin_trap()"#]
+    {
+        let folder = scratch();
+        fs::write(folder.path().join("armed"), "").unwrap();
+        let library = vendor(folder.path(), &["SUBSCRIBES", once]);
+        run(simulated("--inject").arg(library).current_dir(folder.path()))
+            .exits(1)
+            .has("workload.ran", "fail workload.crashed");
+    }
+}
+
+#[test]
 fn a_cost_that_starts_after_a_timing_round_would_have_ended() {
     let run = inject(&["SUBSCRIBES", "ON_LAUNCH=if (launches > 200) usleep(300)"], "--kernels-per-sec 1k");
     run.exits(1).has("cost.time", "fail cost.over-budget");
