@@ -4,6 +4,7 @@ mod chain;
 pub mod cpu;
 mod cuda;
 mod lane;
+mod marks;
 mod meter;
 mod nvml;
 mod pacer;

@@ -22,6 +22,8 @@ pub fn run(job: &Job) -> Result<(), Failure> {
 }
 
 fn work(job: &Job, journal: &Writer<Event>) -> Result<Totals, Failure> {
+    journal.append(&Event::Started { pid: std::process::id() })?;
+    crate::marks::leave();
     // The harness may want probes on this pid before the driver loads anything.
     io::stdin().read_exact(&mut [0])?;
     let gpu = Gpu::open(job.device)?;

@@ -66,7 +66,9 @@ pub enum Cue {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Event {
-    Ready,
+    Ready {
+        pid: u32,
+    },
     /// A thread is in the root function, whose return address is at `root`.
     Entered {
         pid: u32,

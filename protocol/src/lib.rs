@@ -8,6 +8,7 @@ pub mod cpu;
 pub mod injection;
 pub mod journal;
 pub mod loader;
+pub mod marks;
 pub mod survey;
 pub mod workload;
 

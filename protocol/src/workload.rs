@@ -12,6 +12,7 @@ pub const SPIN_KERNEL: &std::ffi::CStr = c"selftest_spin";
 /// The work of one process. It is the workload's only argument, as JSON. A byte on standard input starts it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Job {
+    pub api: Api,
     pub device: u32,
     pub threads: u32,
     pub shape: Shape,
@@ -19,6 +20,15 @@ pub struct Job {
     pub phases: Vec<Phase>,
     pub sample_every: Duration,
     pub journal: PathBuf,
+}
+
+/// The library through which the workload reaches its GPU.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Api {
+    #[default]
+    Cuda,
+    Hip,
 }
 
 /// What a thread does on each beat of its schedule.
@@ -80,6 +90,10 @@ pub struct Phase {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Event {
+    /// Under a launcher, this is how the harness learns the pid.
+    Started {
+        pid: u32,
+    },
     /// Set up, and waiting for standard input to close.
     Ready,
     PhaseStarted(Role, Sample),

@@ -18,7 +18,8 @@ pub fn run(job: &Job) -> io::Result<()> {
         die_with_parent();
         return stage.spin(Chain::default());
     }
-    stage.journal.append(&Event::Ready)?;
+    crate::marks::leave();
+    stage.journal.append(&Event::Ready { pid: std::process::id() })?;
     stage.wait_for(Cue::WarmUp);
     stage.spin(Chain { warm_up: true, ..Chain::default() })?;
     take_shape(job, &stage)?;

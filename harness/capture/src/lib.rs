@@ -16,6 +16,7 @@ mod receiver;
 mod symbols;
 mod table;
 mod tally;
+mod trace;
 mod weight;
 mod wire;
 
@@ -26,3 +27,4 @@ pub use perf::{PERF_SCRIPT_ARGUMENTS, read_perf_script};
 pub use pprof::read_pprof;
 pub use receiver::{Received, Receiver};
 pub use symbols::Symbols;
+pub use trace::{Diagnostic, Severity, Trace, Traced};

@@ -26,7 +26,7 @@ pub fn run(plan: &Plan, watcher: Watcher) -> io::Result<Evidence> {
     let (end, deadline) = (super::begin(), Deadline::after(plan.deadline())?);
     let folder = RunFolder::create(plan.simulate);
     let device = match &folder {
-        Ok(folder) => survey::find_gpu(folder, &plan.gpu, &deadline)?,
+        Ok(folder) => survey::find_gpu(folder, plan.api, &plan.gpu, &deadline)?,
         Err(refusals) => Err(Obstacle::NoRunFolder(refusals.clone())),
     };
     let usable = device.clone().ok().filter(|device| plan.allow_busy || device.users().is_empty());
@@ -39,7 +39,7 @@ pub fn run(plan: &Plan, watcher: Watcher) -> io::Result<Evidence> {
         let runner = runner(plan, folder, &deadline, &device, evidence.run.node.cpus);
         match (Campaign { runner, evidence: &mut evidence, watcher, behind_us: Duration::ZERO }).climb() {
             Ok(()) => {
-                let device = survey::find_gpu(folder, &plan.gpu, &deadline)?;
+                let device = survey::find_gpu(folder, plan.api, &plan.gpu, &deadline)?;
                 evidence.afterwards = device.ok().and_then(|device| device.gpu.nvml.ok());
             }
             Err(Halt::Stopped(stop)) => stopped = Some(stop),

@@ -12,7 +12,7 @@ use crate::host::facts;
 pub type Watcher<'a> = &'a mut dyn FnMut(&'static str, Duration);
 
 /// Notes the start of a run, and gives what describes it at its end.
-fn begin() -> impl Fn(Option<Stop>) -> Run {
+pub fn begin() -> impl Fn(Option<Stop>) -> Run {
     let (node, started, began) = (facts::node(), SystemTime::now(), Instant::now());
     move |stopped| Run { node: node.clone(), started, elapsed: began.elapsed(), stopped }
 }

@@ -1,7 +1,10 @@
 //! The command line.
 
 mod cpu;
+mod doctor;
+mod explain;
 mod gpu;
+mod inspect;
 mod output;
 mod plant;
 mod profiler;
@@ -51,6 +54,14 @@ enum Command {
     /// Run a known CPU call chain under a profiler, and climb the ladder
     #[command(after_help = EXIT_CODES)]
     Cpu(cpu::Options),
+    /// Diagnose this node, a process, an agent, a log or pods, and change nothing
+    #[command(after_help = EXIT_CODES)]
+    Doctor(doctor::Options),
+    /// Show what a profiler's output holds for each process, and what is missing
+    #[command(after_help = EXIT_CODES)]
+    Inspect(inspect::Options),
+    /// Give the evidence and the fix for a cause, or list the causes
+    Explain(explain::Options),
     #[command(name = SAMPLER_COMMAND, hide = true)]
     Sampler(sampler::Options),
 }
@@ -77,6 +88,9 @@ pub fn main() -> ExitCode {
         match cli.command {
             Command::Gpu(options) => gpu::run(&options),
             Command::Cpu(options) => cpu::run(&options),
+            Command::Doctor(options) => doctor::run(&options),
+            Command::Inspect(options) => inspect::run(&options),
+            Command::Explain(options) => explain::run(&options),
             Command::Sampler(options) => Ok(sampler::run(&options).map(|()| Verdict::Pass)?),
         }
     });

@@ -185,6 +185,7 @@ impl ProfilerOptions {
             },
             planted: self.plant.iter().map(|plant| plant.text.clone()).collect(),
             name: description.name,
+            needs: description.needs,
             workload_env: description.workload_env,
             gpu: description.gpu,
             ..Profiler::default()
@@ -241,7 +242,7 @@ impl LibraryOptions {
     }
 }
 
-fn read_description(name: &str) -> Result<Description, String> {
+pub fn read_description(name: &str) -> Result<Description, String> {
     if let Some((_, text)) = BUILT_IN.iter().find(|(known, _)| *known == name) {
         return Description::parse(text);
     }

@@ -1,7 +1,9 @@
 //! All that a run saw, with no opinion about it.
 
 pub mod cpu;
+pub mod doctor;
 pub mod gpu;
+pub mod node;
 
 use std::time::{Duration, SystemTime};
 

@@ -3,7 +3,10 @@
 pub mod agent_log;
 pub mod child;
 pub mod deadline;
+pub mod examine;
 pub mod facts;
+pub mod node;
+pub mod output;
 pub mod processes;
 pub mod run_folder;
 pub mod survey;

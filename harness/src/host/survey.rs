@@ -18,6 +18,7 @@ const PATIENCE: Duration = Duration::from_secs(120);
 
 pub fn find_gpu(
     folder: &RunFolder,
+    _api: selftest_protocol::workload::Api,
     choice: &GpuChoice,
     deadline: &Deadline,
 ) -> io::Result<Result<Device, Obstacle>> {

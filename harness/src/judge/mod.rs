@@ -1,9 +1,12 @@
 //! From evidence to a report. Nothing in here touches the system.
 
-mod causes;
+pub mod causes;
 pub mod cpu;
+pub mod doctor;
 mod endings;
 pub mod gpu;
+pub mod inspect;
+mod node;
 mod stats;
 
 use std::time::UNIX_EPOCH;
@@ -73,6 +76,8 @@ fn report(
         workload: None,
         cpu_workload: None,
         budgets: None,
+        inspection: None,
+        examination: None,
         notes: Vec::new(),
         checks,
         metrics: Metrics::default(),

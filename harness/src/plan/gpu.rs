@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use selftest_protocol::workload::{Kernel, Phase, Role, Shape};
+use selftest_protocol::workload::{Api, Kernel, Phase, Role, Shape};
 
 use super::cpu::CpuPlan;
 use crate::profiler::Profiler;
@@ -35,6 +35,7 @@ pub struct Plan {
     pub max_overhead: Duration,
     pub memory_limit: Option<Bytes>,
     pub simulate: bool,
+    pub api: Api,
     pub gpu: GpuChoice,
     pub allow_busy: bool,
     pub timeout: Option<Duration>,
@@ -188,6 +189,7 @@ impl Plan {
             max_overhead: Duration::from_micros(50),
             memory_limit: None,
             simulate: false,
+            api: Api::Cuda,
             gpu: GpuChoice::Index(0),
             allow_busy: false,
             timeout: None,

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Deserializer, de};
 
+use super::need::Need;
 use super::template::{Template, Variable};
 use crate::units::{Bytes, parse_duration};
 
@@ -24,6 +25,8 @@ pub struct Description {
     #[expect(dead_code, reason = "there is one kind, and a description must still name it")]
     pub kind: Kind,
     pub unwinds: Unwinds,
+    #[serde(default)]
+    pub needs: Vec<Need>,
     pub command: Option<Vec<Template>>,
     pub process_name: Option<String>,
     pub samples_per_sec: Option<NonZeroU32>,

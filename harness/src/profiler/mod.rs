@@ -1,6 +1,7 @@
 //! The profiler under test: how it gets to the workload, and what it promises.
 
 pub mod description;
+pub mod need;
 pub mod reference;
 pub mod template;
 
@@ -11,12 +12,14 @@ use std::time::Duration;
 use selftest_protocol::injection::{Recording, Task};
 
 use self::description::{Gpu, Output, Unwinds};
+use self::need::Need;
 use self::template::Template;
 use crate::units::Bytes;
 
 #[derive(Debug, Clone, Default)]
 pub struct Profiler {
     pub name: String,
+    pub needs: Vec<Need>,
     pub library: Library,
     pub agent: Option<Agent>,
     /// For every profiled workload. The injection variable is not among them.

@@ -15,6 +15,11 @@ pub enum CheckId {
     GpuDelivered,
     CostTime,
     CostMemory,
+    /// A check of `doctor` or `inspect`, which is not on the ladder.
+    Other {
+        group: &'static str,
+        name: &'static str,
+    },
 }
 
 impl CheckId {
@@ -31,6 +36,7 @@ impl CheckId {
             Self::GpuDelivered => ("Delivered", "gpu.delivered"),
             Self::CostTime => ("Affordable", "cost.time"),
             Self::CostMemory => ("Affordable", "cost.memory"),
+            Self::Other { group, name } => (group, name),
         }
     }
 

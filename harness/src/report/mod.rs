@@ -1,6 +1,8 @@
 //! The report. Every format renders this one value, and `docs/report.md` describes its JSON form.
 
 pub mod check;
+pub mod examination;
+pub mod inspection;
 pub mod json;
 pub mod log;
 pub mod metrics;
@@ -43,6 +45,8 @@ pub struct Report {
     pub workload: Option<Workload>,
     pub cpu_workload: Option<CpuWorkload>,
     pub budgets: Option<Budgets>,
+    pub inspection: Option<inspection::Inspection>,
+    pub examination: Option<examination::Examination>,
     pub notes: Vec<String>,
     pub checks: Vec<Check>,
     pub metrics: Metrics,

@@ -6,8 +6,11 @@ mod agents;
 mod bad_input;
 #[path = "../common/mod.rs"]
 mod common;
+mod doctor;
 mod guest;
 mod healthy;
+mod hip;
 mod inject;
+mod inspect;
 mod node;
 mod planted;

@@ -4,11 +4,23 @@
 
 #![allow(clippy::unwrap_used, clippy::indexing_slicing, clippy::panic, reason = "helpers of tests")]
 
+macro_rules! tests {
+    ($($module:ident::$test:ident($($argument:literal)?),)*) => {
+        vec![$(crate::trial(
+            concat!(stringify!($module), "::", stringify!($test) $(, "::cuda_", $argument)?),
+            || $module::$test($($argument)?),
+        )),*]
+    };
+}
+
 mod agents;
 #[path = "../common/mod.rs"]
 mod common;
 mod contract;
+mod doctor;
 mod driver;
+mod hip;
+mod inspect;
 mod kernels;
 mod layouts;
 mod machine;
@@ -19,15 +31,6 @@ mod toolbox;
 use libtest_mimic::{Arguments, Completion, Trial};
 
 use crate::toolbox::Missing;
-
-macro_rules! tests {
-    ($($module:ident::$test:ident($($argument:literal)?),)*) => {
-        vec![$(trial(
-            concat!(stringify!($module), "::", stringify!($test) $(, "::cuda_", $argument)?),
-            || $module::$test($($argument)?),
-        )),*]
-    };
-}
 
 fn main() -> std::process::ExitCode {
     let tests = tests![
@@ -68,6 +71,7 @@ fn main() -> std::process::ExitCode {
         symbols::nvml_declares_all_that_the_stand_in_has(12),
         symbols::nvml_declares_all_that_the_stand_in_has(13),
     ];
+    let tests = [tests, doctor::tests(), hip::tests(), inspect::tests()].into_iter().flatten().collect();
     // One at a time: a program that one thread is unpacking cannot be run while another thread forks.
     libtest_mimic::run(&Arguments { test_threads: Some(1), ..Arguments::from_args() }, tests).exit_code()
 }

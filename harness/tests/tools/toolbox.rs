@@ -2,6 +2,7 @@
 
 use std::env::var_os;
 use std::path::PathBuf;
+use std::process::Command;
 
 use selftest::parts::Parts;
 use tempfile::TempDir;
@@ -21,10 +22,7 @@ pub fn privileges() -> Result<(), Missing> {
 
 /// A program that needs privileges too.
 pub fn profiler(name: &str) -> Result<(), Missing> {
-    let runs = std::process::Command::new(name)
-        .arg("--version")
-        .output()
-        .is_ok_and(|output| output.status.success());
+    let runs = Command::new(name).arg("--version").output().is_ok_and(|output| output.status.success());
     if runs { privileges() } else { Err(Missing::Needed(format!("{name} is not installed"))) }
 }
 
@@ -37,6 +35,26 @@ pub fn tool(path: &str) -> Result<PathBuf, Missing> {
     Some(tools.join(path))
         .filter(|path| path.exists())
         .ok_or_else(|| Missing::Needed(format!("ci/setup has not installed {path}")))
+}
+
+pub fn real_nsys() -> Result<PathBuf, Missing> {
+    tool("nsys/nsight-compute-2026.1.0/host/target-linux-x64/nsys")
+}
+
+/// `sh -c SCRIPT`, in mount and network namespaces of its own with loopback up. nsys listens on every interface.
+pub fn in_private(script: &str) -> Result<Command, Missing> {
+    let command = |script: &str| {
+        let mut command = crate::common::isolated("unshare");
+        if !nix::unistd::geteuid().is_root() {
+            command.arg("--map-root-user");
+        }
+        command.args(["--mount", "--net", "sh", "-ec", &format!("ip link set lo up\n{script}")]);
+        command
+    };
+    match command("true").output() {
+        Ok(output) if output.status.success() => Ok(command(script)),
+        _ => Err(Missing::Needed("unshare and ip cannot make a private network here".into())),
+    }
 }
 
 pub fn real_driver() -> Result<PathBuf, Missing> {

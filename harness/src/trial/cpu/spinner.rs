@@ -87,7 +87,7 @@ impl Spinner {
         let mut threads = Vec::new();
         for event in self.journal.read_new()? {
             match event {
-                Event::Ready => self.stage = Stage::Spinning,
+                Event::Ready { .. } => self.stage = Stage::Spinning,
                 Event::Entered { pid, tid, root } => {
                     self.pids.extend(Some(pid).filter(|pid| !self.pids.contains(pid)));
                     threads.push(Thread { pid, tid, root });

@@ -28,6 +28,7 @@ impl Account {
     /// Tells whether the event is a sign of progress. A sample with no new kernels is not.
     pub fn record(&mut self, event: Event) -> bool {
         match event {
+            Event::Started { .. } => {}
             Event::Ready => self.stage = Stage::AtGate,
             Event::PhaseStarted(role, sample) => {
                 (self.latest, self.samples_seen, self.keep_every) = (sample, 0, 1);

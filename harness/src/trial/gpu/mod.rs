@@ -89,6 +89,7 @@ impl Runner<'_> {
     fn start(&self, purpose: Purpose, arm: Arm, scratch: &Path, index: u32) -> io::Result<Worker> {
         let (load, parts, profiler) = (&self.plan.load, &self.folder.parts, &self.plan.profiler);
         let job = Job {
+            api: self.plan.api,
             device: self.device,
             threads: load.threads,
             shape: load.shape,

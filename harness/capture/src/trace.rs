@@ -1,0 +1,59 @@
+//! What a tracer's report holds: stacks, and for each process its kernels, ranges and calls.
+
+use std::collections::BTreeMap;
+
+use crate::Capture;
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Trace {
+    /// The version of the tool that wrote it.
+    pub version: Option<String>,
+    pub capture: Capture,
+    /// By pid. Only those that the report has an event or a message of.
+    pub processes: BTreeMap<u32, Traced>,
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Traced {
+    pub name: Option<String>,
+    /// Kernel records by name, graph nodes included.
+    pub kernels: BTreeMap<String, u64>,
+    /// Of those, the ones with a zero or reversed time.
+    pub bad_times: u64,
+    /// Graph launches that were recorded whole, without their kernels.
+    pub whole_graphs: u64,
+    /// Calls into CUDA or HIP.
+    pub gpu_calls: u64,
+    /// NVTX ranges that were closed, by text.
+    pub ranges: BTreeMap<String, u64>,
+    /// Calls into the C library, by function.
+    pub os_calls: BTreeMap<String, u64>,
+    pub context_switches: u64,
+    /// Calls of instrumented functions, by name.
+    pub function_calls: BTreeMap<String, u64>,
+    /// Readings of whole-process figures such as memory, which have no stack.
+    pub process_samples: u64,
+}
+
+/// A message of the tool's about its own run.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Diagnostic {
+    pub pid: Option<u32>,
+    pub severity: Severity,
+    pub text: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, PartialOrd)]
+pub enum Severity {
+    Verbose,
+    Info,
+    Warning,
+    Error,
+}
+
+impl From<Capture> for Trace {
+    fn from(capture: Capture) -> Self {
+        Self { capture, ..Self::default() }
+    }
+}

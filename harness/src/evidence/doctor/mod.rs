@@ -1,0 +1,1 @@
+//! What `selftest doctor` saw.

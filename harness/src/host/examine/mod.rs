@@ -1,0 +1,1 @@
+//! Read-only looks at processes, logs and pods.

@@ -1,0 +1,22 @@
+//! Causes that lie in time and memory.
+
+causes! {
+    /// The whole interval of CPU time per kernel is above `--max-overhead`.
+    OVER_BUDGET = "cost.over-budget", Observed,
+        "Have the profiler sample fewer kernels, or raise --max-overhead if the workload can afford it.";
+    /// The interval still spans the budget after the repeats.
+    TOO_NOISY = "cost.too-noisy", Observed,
+        "Run again on a quieter machine, or with a longer --duration.";
+    /// CPU time per kernel is over budget only because a small, fixed background load is divided by a low rate.
+    FIXED_COST = "cost.fixed", Inferred,
+        "Measure at the rate that your workloads reach.";
+    /// Memory grows steadily against a promise that it is flat, or will reach the limit within a day, or reached it.
+    MEMORY_UNBOUNDED = "memory.unbounded", Inferred,
+        "Do not run this profiler on long jobs at this rate. Report the growth per kernel to its maker.";
+    /// Memory grew, and the run cannot tell a filling buffer from a leak.
+    MEMORY_GROWING = "memory.growing", Observed,
+        "Run with a longer --duration to see whether it levels off, and with --memory-limit to hold it to a limit.";
+    /// The workload is over the memory limit with no profiler in it.
+    LIMIT_TOO_SMALL = "memory.limit-too-small", Observed,
+        "Raise --memory-limit, or free memory on the node.";
+}

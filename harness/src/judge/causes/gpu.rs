@@ -1,0 +1,46 @@
+//! Causes that lie in the GPU, its driver and PC sampling.
+
+macro_rules! or_simulate {
+    ($fix:literal) => {
+        concat!($fix, "\nTo try selftest without a GPU, run: selftest gpu --simulate")
+    };
+}
+
+causes! {
+    /// The loader finds no `libcuda.so.1`, or the driver lacks a function, refuses to start or does not answer.
+    NO_DRIVER = "gpu.no-driver", Observed,
+        or_simulate!("Install a working NVIDIA driver for CUDA 12 or newer. In a container, pass the GPU in.");
+    /// `cuInit` returns 100, or `--gpu` matches no single visible device.
+    NO_DEVICE = "gpu.no-device", Observed,
+        or_simulate!("Check nvidia-smi -L, CUDA_VISIBLE_DEVICES and --gpu.");
+    /// `cuInit` returns 34.
+    STUB_LIBRARY = "gpu.stub-library", Observed,
+        or_simulate!("Take the toolkit's stubs folder off LD_LIBRARY_PATH, and install the driver if there is none.");
+    /// NVML lists another process on the GPU, or the driver has no room for our context.
+    BUSY = "gpu.busy", Observed,
+        "Wait until the GPU is free, or choose another with --gpu. With --allow-busy, selftest shares it.";
+    /// NVML reports a power or thermal slowdown before or after the trials.
+    THROTTLED = "gpu.throttled", Observed,
+        "Check power and cooling with nvidia-smi -q -d PERFORMANCE. The figures may be worse than the GPU can do.";
+    /// NVML does not load, or does not know the GPU. Kernel tracing does not use it.
+    NVML_MISSING = "gpu.nvml-missing", Observed,
+        "Put libnvidia-ml.so.1 on the loader path. In a container, add utility to NVIDIA_DRIVER_CAPABILITIES.";
+    /// The reference library could load no CUPTI.
+    CUPTI_MISSING = "gpu.cupti-missing", Observed,
+        "The driver does not include CUPTI. Name one with --cupti FILE, or run: pip install nvidia-cuda-cupti-cu12";
+    /// CUPTI refuses a subscription, and belongs to a newer CUDA than the driver does.
+    CUPTI_TOO_NEW = "gpu.cupti-too-new", Inferred,
+        "Name an older CUPTI with --cupti FILE, or upgrade the driver.";
+    /// `--pc-sampling` is off.
+    NOT_REQUESTED = "pc-sampling.not-requested", Observed,
+        "To test PC sampling with the reference profiler, add --pc-sampling on.";
+    /// CUPTI returned 35.
+    ADMIN_ONLY = "pc-sampling.admin-only", Observed,
+        "Run as root, or with CAP_SYS_ADMIN. In a container it is the workload that needs the capability.";
+    /// CUPTI returned 26.
+    COUNTERS_BUSY = "pc-sampling.counters-busy", Observed,
+        "Another tool holds the counters. If it is DCGM, run dcgmi profile --pause first and --resume afterwards.";
+    /// CUPTI says that this device, or the way it is shared or virtualised, cannot be sampled.
+    SAMPLING_UNSUPPORTED = "pc-sampling.unsupported", Observed,
+        "Leave PC sampling off on this kind of node. On a vGPU, the host can set enable_profiling for the VM.";
+}

@@ -1,0 +1,25 @@
+//! Causes that lie in an injection library.
+
+causes! {
+    /// The injection library's path does not exist.
+    PATH_MISSING = "injection.path-missing", Observed,
+        "Check the path. In a container, mount the folder that holds the library.";
+    /// The loader refuses the file, it is a list of paths, or it has no `InitializeInjection`.
+    NOT_LOADABLE = "injection.not-loadable", Observed,
+        "Give one shared library for this CPU that exports InitializeInjection. ldd FILE shows what it lacks.";
+    /// `InitializeInjection` returned 0.
+    INIT_FAILED = "injection.init-failed", Observed,
+        "Turn on the library's own logging, run again with --out DIR, and read trials.log.";
+    /// The variable was set, and the library was not in the process.
+    IGNORED = "injection.ignored", Observed,
+        "Check that libcuda.so.1 is NVIDIA's own, and that the library initialises every time.";
+    /// The library initialised, and did not load CUPTI, did not use it, or got no launch callbacks.
+    NOT_INTERCEPTING = "injection.not-intercepting", Observed,
+        "Check that the library finds CUPTI and is switched on. Its own log is in trials.log, with --out DIR.";
+    /// The library may use CUPTI in a way that a refused subscription cannot show.
+    UNVERIFIABLE = "injection.unverifiable", Observed,
+        "Look for the kernel selftest_tick in the profiler's own output.";
+    /// `cuptiSubscribe` returned 39.
+    SUBSCRIBER_CONFLICT = "injection.subscriber-conflict", Observed,
+        "Do not run selftest under nsys, ncu or cuda-gdb, and take other GPU profilers out of LD_PRELOAD.";
+}

@@ -1,0 +1,40 @@
+//! Causes that lie in a launcher.
+
+causes! {
+    /// The profiler's executable is not on `PATH`, and none is running.
+    NOT_FOUND = "launcher.not-found", Observed,
+        "Install it, or name it with --profiler-path FILE, or a running one with --agent-pid N.";
+    /// A helper, library or importer of the launcher's own is missing.
+    INCOMPLETE_INSTALL = "launcher.incomplete-install", Observed,
+        "Install the whole profiler again. Its executable does not work apart from the files that came with it.";
+    /// `TMPDIR` or `/tmp` is missing, relative, read-only or full, or its file times disagree with the clock.
+    TMPDIR = "launcher.tmpdir", Observed,
+        "Point TMPDIR at a whole path on a local disk with room, and keep /tmp writable too: export TMPDIR=/var/tmp";
+    /// `/dev/shm` cannot be written to.
+    SHM = "launcher.shm", Observed,
+        "Mount a writable tmpfs on /dev/shm. In Docker add --shm-size 256m, and in a pod an emptyDir with medium: Memory.";
+    /// A connection to 127.0.0.1 fails.
+    LOOPBACK = "launcher.loopback", Observed,
+        "Bring the loopback interface up in this network namespace: ip link set lo up";
+    /// A daemon of an earlier run of the launcher is still there.
+    STALE_DAEMON = "launcher.stale-daemon", Inferred,
+        "If nobody is using that daemon, end it with kill -KILL PID, and run again.";
+    /// It fails even on `sleep` with every feature off, and nothing on the node explains it.
+    FAILED_TO_START = "launcher.failed-to-start", Observed,
+        "Upgrade the profiler. If it still fails, run again with --out DIR, and send trials.log to its maker.";
+    /// Its version is older than the driver needs, or is one known for this failure.
+    VERSION = "launcher.version", Inferred,
+        "Upgrade the profiler.";
+    /// The work ran in a process that the launcher did not start, such as a server or a container.
+    NOT_PARENT = "launcher.not-parent", Inferred,
+        "Start the process that does the work under the profiler, from inside its container. A launcher cannot attach.";
+    /// The work ran in a child that forked and did not exec, and the launcher lost it, hung or crashed there.
+    FORK = "launcher.fork", Inferred,
+        "Have the child exec, as Python's spawn method does. For nsys, --trace-fork-before-exec=true follows it, at a risk of deadlock.\nFor rocprof-sys with OpenMPI or libfabric, rewrite the binary: rocprof-sys-instrument -o app.inst -- app";
+    /// The program has no dynamic loader to preload the launcher's library into.
+    STATIC_BINARY = "launcher.static-binary", Inferred,
+        "Link the program dynamically. CPU sampling still works on a static one.";
+    /// Binary instrumentation failed, or skipped the known functions.
+    INSTRUMENTATION = "launcher.instrumentation", Observed,
+        "Lower the instruction minimum with -i, or name the functions with -R. Sampling needs no rewrite: use rocprof-sys-sample.";
+}

@@ -1,0 +1,108 @@
+//! Every cause that a check can name. `docs/causes.md` is made from these entries.
+
+use crate::report::check::{Basis, Diagnosis, Finding, Status};
+
+#[derive(Clone, Copy)]
+pub struct Cause {
+    pub id: &'static str,
+    basis: Basis,
+    fix: &'static str,
+}
+
+impl Cause {
+    pub fn finding(self, status: Status, observed: impl Into<String>) -> Finding {
+        let diagnosis = Diagnosis { cause: self.id, basis: self.basis, fix: self.fix.into() };
+        Finding { status, observed: observed.into(), diagnosis: Some(diagnosis) }
+    }
+
+    pub fn fail(self, observed: impl Into<String>) -> Finding {
+        self.finding(Status::Fail, observed)
+    }
+
+    pub fn warn(self, observed: impl Into<String>) -> Finding {
+        self.finding(Status::Warn, observed)
+    }
+
+    pub fn skip(self, observed: impl Into<String>) -> Finding {
+        self.finding(Status::Skip, observed)
+    }
+
+    pub fn inconclusive(self, observed: impl Into<String>) -> Finding {
+        self.finding(Status::Inconclusive, observed)
+    }
+}
+
+/// An entry is its evidence, as a doc comment, and then its id, basis and fix.
+macro_rules! causes {
+    ($($(#[doc = $evidence:literal])+ $name:ident = $id:literal, $basis:ident, $fix:expr;)*) => {
+        $($(#[doc = $evidence])+ pub const $name: super::Cause = super::Cause { id: $id, basis: super::Basis::$basis, fix: $fix };)*
+
+        #[cfg(test)]
+        pub(super) const ALL: &[(super::Cause, &str)] = &[$(($name, concat!($($evidence),+))),*];
+    };
+}
+
+mod agent;
+mod cost;
+mod data;
+mod gpu;
+mod host;
+mod injection;
+mod launcher;
+mod run;
+mod workload;
+
+pub use self::agent::*;
+pub use self::cost::*;
+pub use self::data::*;
+pub use self::gpu::*;
+pub use self::host::*;
+pub use self::injection::*;
+pub use self::launcher::*;
+pub use self::run::*;
+pub use self::workload::*;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const INTRODUCTION: &str = "\
+# Causes
+
+Every check that does not pass names one of these in its `cause` field. A cause is *observed* when the evidence
+shows it, and *inferred* when it is the best fit. This page is made from `harness/src/judge/causes/`:
+`SELFTEST_BLESS=1 cargo test causes` rewrites it.
+
+| Cause | Evidence | Basis | Fix |
+|---|---|---|---|
+";
+
+    #[test]
+    fn the_docs_page_matches_the_entries() {
+        let row = |(cause, evidence): &(Cause, &str)| {
+            let basis = format!("{:?}", cause.basis).to_lowercase();
+            format!("| `{}` |{evidence} | {basis} | {} |\n", cause.id, cause.fix.replace('\n', " "))
+        };
+        let page = INTRODUCTION.to_owned()
+            + &[
+                host::ALL,
+                agent::ALL,
+                gpu::ALL,
+                injection::ALL,
+                launcher::ALL,
+                workload::ALL,
+                data::ALL,
+                cost::ALL,
+                run::ALL,
+            ]
+            .concat()
+            .iter()
+            .map(row)
+            .collect::<String>();
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/causes.md");
+        if std::env::var_os("SELFTEST_BLESS").is_some() {
+            std::fs::write(path, &page).unwrap();
+        }
+        assert_eq!(std::fs::read_to_string(path).unwrap(), page);
+    }
+}

@@ -1,0 +1,25 @@
+//! Causes that lie in the workload.
+
+causes! {
+    /// The workload fails, crashes or hangs with no profiler in it.
+    WORKLOAD_BROKEN = "workload.broken", Observed,
+        "The fault is not the profiler's. Look for Xid errors in dmesg, and run nvidia-smi -q.";
+    /// The counter on the device differs from the number of launches.
+    MISCOUNTED = "workload.miscounted", Observed,
+        "If it happens without the profiler, take the GPU out of service. If not, report it to the profiler's maker.";
+    /// The workload ran without the profiler, and died or got a driver error under it.
+    CRASHED = "workload.crashed", Observed,
+        "Do not deploy this profiler here. Run again with --out DIR, and send trials.log to its maker.";
+    /// The workload ran without the profiler, and made no progress under it.
+    HUNG = "workload.hung", Inferred,
+        "Do not deploy this profiler here. Run again with --out DIR, and send trials.log to its maker.";
+    /// The probes saw the kernel choose the workload as an OOM victim.
+    WORKLOAD_OOM_KILLED = "workload.oom-killed", Observed,
+        "Give the container or the node more memory, and look at what the profiler takes.";
+    /// Under the profiler, the program's own SIGPROF or SIGALRM handler got no signal.
+    SIGNAL_CONFLICT = "workload.signal-conflict", Inferred,
+        "Have the profiler sample with another signal, or with none.";
+    /// Less than 99% of the asked rate was reached. It is a failure only if the profiler is to blame.
+    RATE_MISSED = "workload.rate-missed", Observed,
+        "Lower --kernels-per-sec. If the profiler is not to blame, you can also run again on a quieter machine.";
+}

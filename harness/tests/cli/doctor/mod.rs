@@ -1,0 +1,1 @@
+//! `selftest doctor` and `selftest explain`.

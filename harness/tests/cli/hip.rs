@@ -1,0 +1,1 @@
+//! The HIP backend, on its stand-in.

@@ -1,0 +1,1 @@
+//! `selftest inspect`, on files that the tests make.

@@ -1,0 +1,5 @@
+//! AMD's own HIP libraries.
+
+pub fn tests() -> Vec<libtest_mimic::Trial> {
+    Vec::new()
+}
