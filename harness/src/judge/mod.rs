@@ -6,7 +6,7 @@ pub mod doctor;
 mod endings;
 pub mod gpu;
 pub mod inspect;
-mod node;
+pub mod node;
 mod stats;
 
 use std::time::UNIX_EPOCH;
