@@ -3,6 +3,7 @@
 //! Every pid and tid is in the caller's PID namespace. Dropping a value detaches all that it attached.
 //! The programs are in `c/`; `ci/bpf` compiles them.
 
+pub mod access;
 mod canary;
 mod error;
 mod inventory;

@@ -40,6 +40,16 @@ pub fn has_hardware_counters() -> bool {
     open_event(Attributes { kind: HARDWARE, flags, ..Attributes::default() }, 0).is_ok()
 }
 
+/// A clock event that is never enabled: on the caller's user space, or on all that a CPU runs.
+pub fn open_idle_clock(cpu: Option<libc::c_int>) -> io::Result<OwnedFd> {
+    let clock =
+        |flags| Attributes { kind: SOFTWARE, sample_period: 1_000_000_000, flags, ..Attributes::default() };
+    match cpu {
+        None => open_event(clock(DISABLED | EXCLUDE_KERNEL | EXCLUDE_HYPERVISOR), 0),
+        Some(cpu) => open_event_on(clock(DISABLED), -1, cpu),
+    }
+}
+
 /// Counts the kernel's accesses to a word of a thread's memory, until that thread calls exec.
 pub fn open_watchpoint(tid: u32, address: u64) -> Result<OwnedFd, Error> {
     const READ_OR_WRITE: u32 = 3; // x86 cannot watch reads alone.
@@ -102,19 +112,16 @@ fn task(id: u32) -> Result<libc::pid_t, Error> {
 
 fn open_event(attributes: Attributes, tid: libc::pid_t) -> io::Result<OwnedFd> {
     const ANY_CPU: libc::c_int = -1;
+    open_event_on(attributes, tid, ANY_CPU)
+}
+
+fn open_event_on(attributes: Attributes, tid: libc::pid_t, cpu: libc::c_int) -> io::Result<OwnedFd> {
     const NO_GROUP: libc::c_int = -1;
     const CLOSE_ON_EXEC: libc::c_ulong = 8;
     let mut attributes = Attributes { size: size_of::<Attributes>() as u32, ..attributes };
     // SAFETY: the structure is as long as it says and outlives the call, which gives a new descriptor or -1.
     unsafe {
-        own(libc::syscall(
-            libc::SYS_perf_event_open,
-            &raw mut attributes,
-            tid,
-            ANY_CPU,
-            NO_GROUP,
-            CLOSE_ON_EXEC,
-        ))
+        own(libc::syscall(libc::SYS_perf_event_open, &raw mut attributes, tid, cpu, NO_GROUP, CLOSE_ON_EXEC))
     }
 }
 

@@ -1,12 +1,24 @@
 //! What a profiler needs of the node.
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de};
 
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[serde(rename_all = "kebab-case", remote = "Self")]
 pub enum Need {
+    /// `linux-5.10`: that release, or an older one with newer BPF features backported.
+    #[serde(skip)]
+    Linux(u32, u32),
+    /// A sampler's program loads, on a kernel that is safe for it and not locked down.
+    Bpf,
     /// `perf_event_open` on one's own children, and its mapping.
     PerfEvents,
+    /// `perf_event_open` on a whole CPU.
+    CpuPerfEvents,
+    Btf,
+    /// tracefs or debugfs.
+    Tracefs,
+    Kallsyms,
+    InitialPidNamespace,
     /// `TMPDIR`, or `/tmp` where that is not set.
     Tmpdir,
     /// `/tmp` itself, whatever `TMPDIR` says.
@@ -16,4 +28,20 @@ pub enum Need {
     /// `/dev/kfd`, a render node and the topology, for an AMD GPU.
     Kfd,
     AmdSmi,
+    /// Only `doctor` looks at these two, and only on a node with an NVIDIA GPU. `gpu` finds out by using them.
+    CudaDriver,
+    Cupti,
+}
+
+impl<'de> Deserialize<'de> for Need {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let name = String::deserialize(deserializer)?;
+        let Some(release) = name.strip_prefix("linux-") else {
+            return Self::deserialize(de::value::StrDeserializer::new(&name));
+        };
+        let floor = release
+            .split_once('.')
+            .and_then(|(major, minor)| Some(Self::Linux(major.parse().ok()?, minor.parse().ok()?)));
+        floor.ok_or_else(|| de::Error::custom("give a release such as linux-5.10"))
+    }
 }

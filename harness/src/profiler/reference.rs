@@ -4,6 +4,7 @@ use std::num::NonZeroU32;
 use std::time::Duration;
 
 use super::description::{Description, Format, Output, Unwinds};
+use super::need::Need;
 use super::template::{Template, Variable};
 
 pub const NAME: &str = "reference";
@@ -30,6 +31,7 @@ pub fn description(executable: &str, faults: &[String]) -> Description {
     Description {
         name: NAME.into(),
         unwinds: Unwinds::FramePointers,
+        needs: vec![Need::Bpf, Need::PerfEvents, Need::Btf, Need::CudaDriver, Need::Cupti],
         command: Some(command),
         samples_per_sec: NonZeroU32::new(199),
         ready_within: Some(Duration::from_secs(5)),

@@ -10,16 +10,43 @@ causes! {
     /// A running agent ended, and another process of its name took its place.
     AGENT_RESTARTED = "agent.restarted", Observed,
         "Read the log of the process that ended, and look for an OOM kill in dmesg.";
-    /// The probes saw the kernel choose the agent as an OOM victim.
+    /// The kernel chose the agent as an OOM victim, as the probes, its cgroup or its pod's `OOMKilled` show.
     AGENT_OOM_KILLED = "agent.oom-killed", Observed,
-        "Raise the agent's memory limit, or lower its sampling rate.";
+        "Raise the agent's memory limit, to 2Gi above 10,000 kernels a second. Or lower what drives it: the launch rate, PC sampling and the sampling frequency.";
     /// The agent runs, and never fires on the workload or never reads its stack.
     NOT_SAMPLING = "agent.not-sampling", Observed,
         "Check the agent's filters and that it sees the node's pids. If it is slow to start, raise ready_within.";
-    /// The agent's log grew, and has no line that says that it intercepted the workload.
+    /// GPU profiling is off in the agent, its library was never extracted, or its log grew and does not say that it intercepted the workload.
     GPU_DISABLED = "agent.gpu-disabled", Inferred,
-        "Turn on GPU profiling in the agent, and check that it logs at the info level.";
+        "Turn on GPU profiling in the agent, and check that it logs at the info level. For zymtrace's chart: --set profiler.cudaProfiler.enabled=true";
     /// The file given to `--agent-log` did not grow.
     LOG_SILENT = "agent.log-silent", Observed,
         "Give a file that the agent is writing now, such as the output of kubectl logs --follow.";
+    /// The agent's memory is within a tenth of its cgroup's limit.
+    NEAR_LIMIT = "agent.near-memory-limit", Observed,
+        "Raise the agent's memory limit. Its BPF maps count against it, and are not in its RSS.";
+    /// The agent's container keeps ending, and was not killed for memory.
+    CRASH_LOOP = "agent.crash-loop", Observed,
+        "Read why it ended: kubectl logs --previous POD | selftest doctor --log -";
+    /// The pod's image cannot be pulled. Its status or events tell a bad pull secret, a missing tag and an unreachable registry apart.
+    IMAGE_PULL = "agent.image-pull", Observed,
+        "Check the image's name and tag, the pod's imagePullSecrets and the node's route to the registry. kubectl describe pod POD has the registry's answer.";
+    /// An event says that admission refused the pod, so it was never created. It did not crash.
+    ADMISSION_REFUSED = "agent.admission-refused", Observed,
+        "Ask the cluster's owner for a namespace whose policy and quota admit the agent. It needs privileges, hostPID and hostPath volumes.";
+    /// The log says that the licence has expired or is invalid.
+    LICENSE = "agent.license", Observed,
+        "Renew the licence key on the backend, which is what checks it. Nothing needs changing on the agent.";
+    /// The log says that the backend refused the agent as unauthorized or forbidden.
+    AUTH_TOKEN = "agent.auth-token", Observed,
+        "Give the agent a token that the backend accepts. For zymtrace that is --auth-token or ZYMTRACE_AUTH_TOKEN.";
+    /// The log says that the backend's name does not resolve, or that the connection or its TLS handshake fails.
+    BACKEND_UNREACHABLE = "agent.backend-unreachable", Observed,
+        "Check the host and port in --collection-agent from the agent's own network, and that both ends agree on TLS.";
+    /// The agent is not in the initial PID namespace, so the kernel's pids mean nothing in its `/proc`.
+    PID_NAMESPACE = "agent.pid-namespace", Observed,
+        "Run the agent with the node's pids: --pid=host in Docker, or hostPID: true in its pod.";
+    /// The workload is older than the library that it names, and has not loaded it.
+    STARTED_LATE = "agent.started-late", Inferred,
+        "Restart the workload, and start it after the agent from now on. The driver looks for the library only once.";
 }

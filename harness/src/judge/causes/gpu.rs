@@ -10,7 +10,7 @@ causes! {
     /// The loader finds no `libcuda.so.1`, or the driver lacks a function, refuses to start or does not answer.
     NO_DRIVER = "gpu.no-driver", Observed,
         or_simulate!("Install a working NVIDIA driver for CUDA 12 or newer. In a container, pass the GPU in.");
-    /// `cuInit` returns 100, or `--gpu` matches no single visible device.
+    /// `cuInit` returns 100, `--gpu` matches no single visible device, or the node has no AMD GPU.
     NO_DEVICE = "gpu.no-device", Observed,
         or_simulate!("Check nvidia-smi -L, CUDA_VISIBLE_DEVICES and --gpu.");
     /// `cuInit` returns 34.
@@ -31,13 +31,19 @@ causes! {
     /// CUPTI refuses a subscription, and belongs to a newer CUDA than the driver does.
     CUPTI_TOO_NEW = "gpu.cupti-too-new", Inferred,
         "Name an older CUPTI with --cupti FILE, or upgrade the driver.";
-    /// `--pc-sampling` is off.
+    /// The node has an AMD GPU, and `/dev/kfd` does not open, no render node does, or the topology is missing.
+    KFD_ACCESS = "gpu.kfd-access", Observed,
+        "Load amdgpu, and join the devices' groups: sudo usermod -aG render,video $USER\nIn Docker, add: --device /dev/kfd --device /dev/dri";
+    /// `amd-smi` is missing, fails, prints `ERROR` or does not answer.
+    AMD_SMI = "gpu.amd-smi", Observed,
+        "Install the amd-smi-lib package of the node's ROCm release, and run amd-smi list. To profile without device metrics: export ROCPROFSYS_USE_AMD_SMI=false";
+    /// The switch is off, or is set on the agent where it belongs on the workload.
     NOT_REQUESTED = "pc-sampling.not-requested", Observed,
-        "To test PC sampling with the reference profiler, add --pc-sampling on.";
-    /// CUPTI returned 35.
+        "To test PC sampling, add --pc-sampling on. In production, set the profiler's switch on the workload, not on the agent.";
+    /// CUPTI returned 35, or `RmProfilingAdminOnly` is 1 and the workload lacks the capability.
     ADMIN_ONLY = "pc-sampling.admin-only", Observed,
         "Run as root, or with CAP_SYS_ADMIN. In a container it is the workload that needs the capability.";
-    /// CUPTI returned 26.
+    /// CUPTI returned 26, or DCGM runs and may hold the counters.
     COUNTERS_BUSY = "pc-sampling.counters-busy", Observed,
         "Another tool holds the counters. If it is DCGM, run dcgmi profile --pause first and --resume afterwards.";
     /// CUPTI says that this device, or the way it is shared or virtualised, cannot be sampled.

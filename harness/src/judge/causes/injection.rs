@@ -1,7 +1,13 @@
 //! Causes that lie in an injection library.
 
 causes! {
-    /// The injection library's path does not exist.
+    /// The GPU process has no `CUDA_INJECTION64_PATH`, and no profiler's library is mapped in it.
+    UNSET = "injection.unset", Observed,
+        "Set it on the workload, not on the agent, and restart the workload: export CUDA_INJECTION64_PATH=/path/to/library.so";
+    /// A launcher replaced the variable with its own library, so the profiler's was never loaded.
+    OVERRIDDEN = "injection.overridden", Observed,
+        "A process has one injection slot. Start the workload without nsys or ncu, or use only their report for this run.";
+    /// The injection library's path does not exist under the process's own root.
     PATH_MISSING = "injection.path-missing", Observed,
         "Check the path. In a container, mount the folder that holds the library.";
     /// The loader refuses the file, it is a list of paths, or it has no `InitializeInjection`.

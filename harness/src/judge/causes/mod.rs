@@ -5,11 +5,32 @@ use crate::report::check::{Basis, Diagnosis, Finding, Status};
 #[derive(Clone, Copy)]
 pub struct Cause {
     pub id: &'static str,
-    basis: Basis,
-    fix: &'static str,
+    evidence: &'static str,
+    pub basis: Basis,
+    pub fix: &'static str,
+}
+
+pub fn all() -> Vec<Cause> {
+    [
+        host::ALL,
+        agent::ALL,
+        gpu::ALL,
+        injection::ALL,
+        launcher::ALL,
+        workload::ALL,
+        data::ALL,
+        cost::ALL,
+        run::ALL,
+    ]
+    .concat()
 }
 
 impl Cause {
+    /// What tells it from its neighbours.
+    pub fn evidence(self) -> &'static str {
+        self.evidence.trim_start()
+    }
+
     pub fn finding(self, status: Status, observed: impl Into<String>) -> Finding {
         let diagnosis = Diagnosis { cause: self.id, basis: self.basis, fix: self.fix.into() };
         Finding { status, observed: observed.into(), diagnosis: Some(diagnosis) }
@@ -32,13 +53,27 @@ impl Cause {
     }
 }
 
+impl Finding {
+    /// For evidence that allows a more exact fix than the cause's own.
+    #[must_use]
+    pub fn with_fix(mut self, fix: impl Into<String>) -> Self {
+        if let Some(diagnosis) = &mut self.diagnosis {
+            diagnosis.fix = fix.into();
+        }
+        self
+    }
+
+    pub fn is(&self, cause: Cause) -> bool {
+        self.diagnosis.as_ref().is_some_and(|diagnosis| diagnosis.cause == cause.id)
+    }
+}
+
 /// An entry is its evidence, as a doc comment, and then its id, basis and fix.
 macro_rules! causes {
     ($($(#[doc = $evidence:literal])+ $name:ident = $id:literal, $basis:ident, $fix:expr;)*) => {
-        $($(#[doc = $evidence])+ pub const $name: super::Cause = super::Cause { id: $id, basis: super::Basis::$basis, fix: $fix };)*
+        $($(#[doc = $evidence])+ pub const $name: super::Cause = super::Cause { id: $id, evidence: concat!($($evidence),+), basis: super::Basis::$basis, fix: $fix };)*
 
-        #[cfg(test)]
-        pub(super) const ALL: &[(super::Cause, &str)] = &[$(($name, concat!($($evidence),+))),*];
+        pub(super) const ALL: &[super::Cause] = &[$($name),*];
     };
 }
 
@@ -79,26 +114,16 @@ shows it, and *inferred* when it is the best fit. This page is made from `harnes
 
     #[test]
     fn the_docs_page_matches_the_entries() {
-        let row = |(cause, evidence): &(Cause, &str)| {
+        let row = |cause: &Cause| {
             let basis = format!("{:?}", cause.basis).to_lowercase();
-            format!("| `{}` |{evidence} | {basis} | {} |\n", cause.id, cause.fix.replace('\n', " "))
+            format!(
+                "| `{}` | {} | {basis} | {} |\n",
+                cause.id,
+                cause.evidence(),
+                cause.fix.replace('\n', " ")
+            )
         };
-        let page = INTRODUCTION.to_owned()
-            + &[
-                host::ALL,
-                agent::ALL,
-                gpu::ALL,
-                injection::ALL,
-                launcher::ALL,
-                workload::ALL,
-                data::ALL,
-                cost::ALL,
-                run::ALL,
-            ]
-            .concat()
-            .iter()
-            .map(row)
-            .collect::<String>();
+        let page = INTRODUCTION.to_owned() + &all().iter().map(row).collect::<String>();
         let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/causes.md");
         if std::env::var_os("SELFTEST_BLESS").is_some() {
             std::fs::write(path, &page).unwrap();

@@ -1,0 +1,37 @@
+//! Runs somebody's program for its answer, with a deadline.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::AsRawFd;
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+use nix::sys::memfd::{MFdFlags, memfd_create};
+
+use crate::evidence::node::Answer;
+use crate::host::child::{Child, describe, without_profiler};
+use crate::host::deadline::pause;
+use crate::units;
+
+pub fn ask(command: &mut Command, patience: Duration) -> Answer {
+    run(command, patience).unwrap_or_else(|error| Answer::None(error.to_string()))
+}
+
+fn run(command: &mut Command, patience: Duration) -> io::Result<Answer> {
+    // In memory, since the temporary folder may be what is broken.
+    let memory = memfd_create("selftest-answer", MFdFlags::MFD_CLOEXEC)?;
+    let log = format!("/proc/self/fd/{}", memory.as_raw_fd());
+    let output = File::options().append(true).open(&log)?;
+    let mut child = Child::spawn_into(without_profiler(command), output, Path::new(&log))?;
+    child.open_gate();
+    let mut waited = Duration::ZERO;
+    while waited < patience {
+        if let Some(status) = child.status()? {
+            let failure = (!status.success()).then(|| describe(status));
+            return Ok(Answer::Ended { failure, output: child.log_tail()? });
+        }
+        waited += pause();
+    }
+    Ok(Answer::None(format!("it did not end within {}", units::duration(patience))))
+}
