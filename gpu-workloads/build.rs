@@ -8,6 +8,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     // Puts the call chain's names in the dynamic symbol table, where `dladdr` finds them and `strip` leaves them.
     println!("cargo::rustc-link-arg-bin=selftest-workload=-rdynamic");
     println!("cargo::rustc-link-arg-bin=selftest-cpu-workload={BUILD_ID}00");
+    // nsys cannot unwind code whose address differs from its file offset, which is how lld lays it out otherwise.
+    println!("cargo::rustc-link-arg-bin=selftest-cpu-workload=-Wl,-z,separate-code");
     println!("cargo::rerun-if-changed=chain");
 
     let with = ["-fno-omit-frame-pointer", "-mno-omit-leaf-frame-pointer"];

@@ -6,7 +6,8 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use selftest_protocol::clock;
-use selftest_protocol::workload::Sample;
+use selftest_protocol::memory::Memory;
+use selftest_protocol::sample::Sample;
 
 use crate::lane::Progress;
 
@@ -34,33 +35,24 @@ impl WatchedThread {
 }
 
 /// Call it from the one thread of ours that is not a lane.
-pub fn sample(lanes: &[WatchedThread], progress: &[Progress]) -> io::Result<Sample> {
+pub fn sample(lanes: &[WatchedThread], progress: &[Progress], elapsed: Duration) -> io::Result<Sample> {
     // Reading a thread's clock brings its share of the process's clock up to date, so the threads come first.
     let lanes_cpu = lanes.iter().map(|lane| cpu_time(lane.cpu_clock)).sum::<io::Result<Duration>>()?;
-    let own_cpu = lanes_cpu + cpu_time(libc::CLOCK_THREAD_CPUTIME_ID)?;
+    let metering_cpu = cpu_time(libc::CLOCK_THREAD_CPUTIME_ID)?;
     Ok(Sample {
-        background_cpu: cpu_time(libc::CLOCK_PROCESS_CPUTIME_ID)?.saturating_sub(own_cpu),
+        elapsed,
+        metering_cpu,
+        background_cpu: cpu_time(libc::CLOCK_PROCESS_CPUTIME_ID)?.saturating_sub(lanes_cpu + metering_cpu),
         kernels: progress.iter().map(|lane| lane.kernels.load(Ordering::Relaxed)).sum(),
         in_launch: Duration::from_nanos(
             progress.iter().map(|lane| lane.in_launch_ns.load(Ordering::Relaxed)).sum(),
         ),
         cpu_wait: lanes.iter().map(WatchedThread::cpu_wait).sum(),
-        memory_bytes: memory_bytes()?,
+        memory: Memory::exactly("self")?,
+        ..Sample::default()
     })
 }
 
 fn cpu_time(clock: libc::clockid_t) -> io::Result<Duration> {
     clock::read_ns(clock).map(Duration::from_nanos)
-}
-
-/// `smaps_rollup` is exact. The counters in `status` can lag by a megabyte on a machine with many CPUs.
-fn memory_bytes() -> io::Result<u64> {
-    let text =
-        fs::read_to_string("/proc/self/smaps_rollup").or_else(|_| fs::read_to_string("/proc/self/status"))?;
-    let kibibytes = text.lines().filter_map(|line| {
-        let (_, value) =
-            line.split_once(':').filter(|(key, _)| ["Rss", "Swap", "VmRSS", "VmSwap"].contains(key))?;
-        value.trim().strip_suffix(" kB")?.parse::<u64>().ok()
-    });
-    Ok(kibibytes.sum::<u64>() * 1024)
 }

@@ -4,15 +4,20 @@ use std::io::{self, Read};
 use std::path::Path;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread;
+use std::time::{Duration, Instant};
 
 use selftest_protocol::INJECTION_VARIABLE;
 use selftest_protocol::journal::Writer;
 use selftest_protocol::loader::loaded_libraries;
-use selftest_protocol::workload::{Event, Failure, Job, Phase, PhaseResult, Sample, Totals};
+use selftest_protocol::sample::Sample;
+use selftest_protocol::workload::{Event, Failure, Job, Phase, PhaseResult, Totals};
 
 use crate::cuda::Gpu;
 use crate::lane::{Lane, Progress, Tally};
 use crate::meter::{self, WatchedThread};
+
+/// The harness takes a longer silence for a hang.
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 
 pub fn run(job: &Job) -> Result<(), Failure> {
     let journal = Writer::open(&job.journal)?;
@@ -33,7 +38,7 @@ fn work(job: &Job, journal: &Writer<Event>) -> Result<Totals, Failure> {
     thread::scope(|scope| {
         let (reply, replies) = mpsc::channel();
         let mut crew =
-            Crew { job, journal, progress: &progress, threads: Vec::new(), starters: Vec::new(), replies };
+            Crew { job, journal, progress: &progress, threads: Vec::new(), starters: Vec::new(), replies, began: Instant::now(), latest: Sample::default(), pause: job.sample_every };
         for progress in &progress {
             let (starter, starts) = mpsc::channel();
             let (gpu, reply) = (&gpu, reply.clone());
@@ -48,6 +53,7 @@ fn work(job: &Job, journal: &Writer<Event>) -> Result<Totals, Failure> {
 
         journal.append(&Event::Ready)?;
         io::stdin().read_to_end(&mut Vec::new())?;
+        crew.began = Instant::now();
         for phase in &job.phases {
             let result = crew.lead(phase)?;
             totals.launched += result.kernels;
@@ -94,6 +100,10 @@ struct Crew<'a> {
     threads: Vec<WatchedThread>,
     starters: Vec<Sender<()>>,
     replies: Receiver<Reply>,
+    began: Instant,
+    latest: Sample,
+    /// Until the next sample.
+    pause: Duration,
 }
 
 impl Crew<'_> {
@@ -113,7 +123,7 @@ impl Crew<'_> {
     /// Takes one reply, and samples while it waits.
     fn await_reply(&mut self, tally: &mut Tally) -> Result<(), Failure> {
         loop {
-            match self.replies.recv_timeout(self.job.sample_every) {
+            match self.replies.recv_timeout(self.pause) {
                 Ok(Reply::Ready(thread)) => break self.threads.push(thread),
                 Ok(Reply::Done(lane)) => break tally.merge(&lane),
                 Ok(Reply::Failed(failure)) => return Err(failure),
@@ -131,8 +141,13 @@ impl Crew<'_> {
         Ok(())
     }
 
-    fn sample(&self) -> io::Result<Sample> {
-        meter::sample(&self.threads, self.progress)
+    /// Samples come less often as a trial goes on, and as a growing process makes them dearer.
+    fn sample(&mut self) -> io::Result<Sample> {
+        let sample = meter::sample(&self.threads, self.progress, self.began.elapsed())?;
+        let cost = if self.latest.kernels > 0 { (sample - self.latest).metering_cpu } else { Duration::ZERO };
+        self.pause = (sample.elapsed / 200).max(cost * 250).min(LONGEST_PAUSE).max(self.job.sample_every);
+        self.latest = sample;
+        Ok(sample)
     }
 }
 

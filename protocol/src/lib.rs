@@ -9,6 +9,8 @@ pub mod injection;
 pub mod journal;
 pub mod loader;
 pub mod marks;
+pub mod memory;
+pub mod sample;
 pub mod survey;
 pub mod workload;
 

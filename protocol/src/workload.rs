@@ -1,10 +1,11 @@
 //! The workload's orders, and its account of what it did.
 
-use std::ops::{Add, Sub};
 use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+
+use crate::sample::Sample;
 
 pub const TICK_KERNEL: &std::ffi::CStr = c"selftest_tick";
 pub const SPIN_KERNEL: &std::ffi::CStr = c"selftest_spin";
@@ -101,58 +102,6 @@ pub enum Event {
     PhaseEnded(PhaseResult, Sample),
     Finished(Totals),
     Failed(Failure),
-}
-
-/// Running totals of a process.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-pub struct Sample {
-    pub kernels: u64,
-    /// Wall time inside launch calls.
-    pub in_launch: Duration,
-    /// CPU time of the threads that the workload did not start: the driver's and the profiler's.
-    pub background_cpu: Duration,
-    /// Time that the launching threads were ready to run and had no CPU.
-    pub cpu_wait: Duration,
-    /// Resident and swapped.
-    pub memory_bytes: u64,
-}
-
-impl Add for Sample {
-    type Output = Self;
-
-    fn add(self, other: Self) -> Self {
-        Self {
-            kernels: self.kernels + other.kernels,
-            in_launch: self.in_launch + other.in_launch,
-            background_cpu: self.background_cpu + other.background_cpu,
-            cpu_wait: self.cpu_wait + other.cpu_wait,
-            memory_bytes: self.memory_bytes + other.memory_bytes,
-        }
-    }
-}
-
-/// What changed between two samples.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Window {
-    pub kernels: u64,
-    pub in_launch: Duration,
-    pub background_cpu: Duration,
-    pub cpu_wait: Duration,
-    pub growth_bytes: i64,
-}
-
-impl Sub for Sample {
-    type Output = Window;
-
-    fn sub(self, earlier: Self) -> Window {
-        Window {
-            kernels: self.kernels.saturating_sub(earlier.kernels),
-            in_launch: self.in_launch.saturating_sub(earlier.in_launch),
-            background_cpu: self.background_cpu.saturating_sub(earlier.background_cpu),
-            cpu_wait: self.cpu_wait.saturating_sub(earlier.cpu_wait),
-            growth_bytes: self.memory_bytes.wrapping_sub(earlier.memory_bytes).cast_signed(),
-        }
-    }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clap::{Args, ValueEnum, value_parser};
 use selftest_protocol::cpu;
-use selftest_protocol::workload::{Api, Kernel, Shape};
+use selftest_protocol::workload::{Kernel, Shape};
 
 use super::output::OutputOptions;
 use super::profiler::{LibraryOptions, ProfilerOptions};
@@ -127,13 +127,13 @@ impl Options {
         });
         Ok(Plan {
             load: self.workload.load(self.kernels_per_sec, profiler.samples_pcs)?,
+            api: profiler.api(),
             profiler,
             cpu,
             duration: self.duration,
             max_overhead: self.budgets.max_overhead,
             memory_limit: self.budgets.memory_limit,
             simulate: self.simulate,
-            api: Api::Cuda,
             gpu: self.gpu.clone(),
             allow_busy: self.allow_busy,
             timeout: self.timeout,

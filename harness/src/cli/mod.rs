@@ -19,6 +19,7 @@ use std::time::Duration;
 
 use clap::{Parser, Subcommand, ValueEnum};
 
+use crate::host::keeper;
 use crate::profiler::reference::SAMPLER_COMMAND;
 use crate::report::Verdict;
 use crate::text::printable;
@@ -64,6 +65,8 @@ enum Command {
     Explain(explain::Options),
     #[command(name = SAMPLER_COMMAND, hide = true)]
     Sampler(sampler::Options),
+    #[command(name = keeper::COMMAND, hide = true)]
+    Keep { commands: String },
 }
 
 /// Why there is no verdict.
@@ -91,6 +94,7 @@ pub fn main() -> ExitCode {
             Command::Doctor(options) => doctor::run(&options),
             Command::Inspect(options) => inspect::run(&options),
             Command::Explain(options) => explain::run(&options),
+            Command::Keep { commands } => keeper::keep(&commands),
             Command::Sampler(options) => Ok(sampler::run(&options).map(|()| Verdict::Pass)?),
         }
     });

@@ -12,18 +12,21 @@ use selftest_protocol::injection::Recording;
 
 use super::plant::{self, Plant};
 use super::{Switch, parse_path};
-use crate::profiler::description::{BUILT_IN, Description, Unwinds};
+use crate::profiler::description::{BUILT_IN, Description, Kind, Unwinds};
+use crate::profiler::launcher::Dialect;
 use crate::profiler::template::{Template, Variable};
 use crate::profiler::{Agent, AgentRole, Library, MemoryPromise, Profiler, reference};
 use crate::text::decode;
 
 const READY_WITHIN: Duration = Duration::from_secs(15);
+const LAUNCH_WITHIN: Duration = Duration::from_secs(60);
 const FLUSH_WITHIN: Duration = Duration::from_secs(10);
 const MOST_DESCRIPTION_BYTES: u64 = 1 << 20;
 
 #[derive(Args)]
 pub struct ProfilerOptions {
-    /// reference, perf, otel, zymtrace, parca, or a description [default: reference]
+    /// reference, nsys, rocprof-sys, rocprof-sys-sample, rocprof-sys-instrument, perf, otel, zymtrace, parca, or a
+    /// description [default: reference]
     #[arg(long, value_name = "NAME|FILE.toml")]
     profiler: Option<String>,
 
@@ -194,16 +197,29 @@ impl ProfilerOptions {
 
     fn agent(&self, description: &Description, is_reference: bool) -> Result<Option<Agent>, String> {
         let (name, mut command) = (&description.name, description.command.clone());
+        let launches = description.kind == Kind::Launcher;
+        if launches && self.agent_pid.is_some() {
+            return Err(format!("--agent-pid: {name} starts the workload itself, and cannot attach"));
+        }
         if let Some(path) = &self.profiler_path {
             let program = command.as_mut().and_then(|command| command.first_mut()).filter(|_| !is_reference);
-            *program
-                .ok_or_else(|| format!("--profiler-path: selftest does not start {name} from a file"))? =
-                Template::literal(path.to_string_lossy());
+            let program =
+                program.ok_or_else(|| format!("--profiler-path: selftest does not start {name} from a file"))?;
+            // The tools of rocprof-sys lie together. Unless a mode was named, the one that is given sets it.
+            let named_mode = description.dialect == Dialect::RocprofSys && name != "rocprof-sys";
+            let tool = program.fill(|_| String::new());
+            let path = match () {
+                () if path.is_dir() => path.join(tool),
+                () if named_mode || path.ends_with("rocprof-sys-avail") => path.with_file_name(tool),
+                () => path.clone(),
+            };
+            *program = Template::literal(path.to_string_lossy());
         }
         // For an agent that we do not start, the option says what its rate is.
         if self.samples_per_sec.is_some()
             && self.agent_pid.is_none()
             && command.is_some()
+            && description.dialect == Dialect::Plain
             && !description.command_uses(Variable::Rate)
         {
             return Err(format!("--samples-per-sec: the command of {name} has no ${{rate}}"));
@@ -215,11 +231,15 @@ impl ProfilerOptions {
             process_name: description.process_name.clone().filter(|_| self.profiler_path.is_none()),
             unwinds: description.unwinds,
             samples_per_sec: self.samples_per_sec.or(description.samples_per_sec.map(NonZeroU32::get)),
-            ready_within: description.ready_within.unwrap_or(READY_WITHIN),
+            ready_within: description.ready_within.unwrap_or(if launches { LAUNCH_WITHIN } else { READY_WITHIN }),
             flush_within: description.flush_within.unwrap_or(FLUSH_WITHIN),
             output: description.output.clone(),
             log: None,
-            role: if is_reference { AgentRole::Reference { has_faults } } else { AgentRole::Foreign },
+            role: match () {
+ () if is_reference => AgentRole::Reference { has_faults },
+ () if launches => AgentRole::Launcher(description.dialect),
+ () => AgentRole::Foreign,
+},
         };
         Ok(Some(agent)
             .filter(|agent| agent.pid.is_some() || agent.command.is_some() || agent.process_name.is_some()))
@@ -235,6 +255,9 @@ impl LibraryOptions {
         let described = description.workload_env.get(INJECTION_VARIABLE).map(PathBuf::from);
         let installed = places.iter().find(|path| path.exists()).or(places.first()).cloned();
         let path = self.inject.clone().or(described).or(installed);
+        if path.is_none() && description.kind == Kind::Launcher {
+            return Ok(Library::None);
+        }
         let path = path.ok_or_else(|| {
             format!("{} has no CUDA injection library: use selftest cpu, or add --inject", description.name)
         })?;
@@ -243,6 +266,7 @@ impl LibraryOptions {
 }
 
 pub fn read_description(name: &str) -> Result<Description, String> {
+    let name = if name == "rocprof-sys-run" { "rocprof-sys" } else { name };
     if let Some((_, text)) = BUILT_IN.iter().find(|(known, _)| *known == name) {
         return Description::parse(text);
     }

@@ -37,6 +37,8 @@ pub struct Child {
     process: process::Child,
     status: Option<ExitStatus>,
     log: File,
+    /// What ends it, and all that it started.
+    last_signal: Signal,
 }
 
 impl Child {
@@ -58,7 +60,14 @@ impl Child {
         };
         let log = File::open(log)?;
         // SAFETY: the closure makes only system calls, and allocates nothing.
-        Ok(Self { process: unsafe { command.pre_exec(tie_to_harness) }.spawn()?, status: None, log })
+        Ok(Self { process: unsafe { command.pre_exec(tie_to_harness) }.spawn()?, status: None, log, last_signal: Signal::SIGKILL })
+    }
+
+    /// For a [`super::keeper`], which must live to end the rest.
+    #[must_use]
+    pub fn keeping(mut self) -> Self {
+        self.last_signal = Signal::SIGTERM;
+        self
     }
 
     pub fn pid(&self) -> u32 {
@@ -110,7 +119,7 @@ impl Drop for Child {
     fn drop(&mut self) {
         // A process that is stuck in a driver cannot die, and must not take the report with it.
         const PATIENCE_POLLS: u32 = 200;
-        self.signal_group(Signal::SIGKILL);
+        self.signal_group(self.last_signal);
         for _ in 0..PATIENCE_POLLS {
             if !matches!(self.status(), Ok(None)) {
                 break;

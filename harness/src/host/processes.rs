@@ -125,3 +125,34 @@ pub fn thread_waits(pid: u32) -> Vec<String> {
     }
     waits
 }
+
+/// The same for all that a keeper keeps.
+pub fn family_waits(keeper: u32) -> Vec<String> {
+    let mut waits = Vec::new();
+    for wait in family(keeper).into_iter().skip(1).flat_map(thread_waits) {
+        if !waits.contains(&wait) {
+            waits.push(wait);
+        }
+    }
+    waits
+}
+
+/// As the process was started with it.
+pub fn variable_of(pid: u32, name: &str) -> Option<String> {
+    let environment = fs::read(format!("/proc/{pid}/environ")).ok()?;
+    let text = String::from_utf8_lossy(&environment);
+    text.split('\0').find_map(|entry| entry.strip_prefix(name)?.strip_prefix('=')).map(Into::into)
+}
+
+/// The daemons of nsys that share our network, and whose `nsys profile` is gone.
+pub fn stale_nsys_daemons() -> Vec<u32> {
+    let network = |process: &str| fs::read_link(format!("/proc/{process}/ns/net")).ok();
+    let is_stale = |pid: &u32| {
+        let command_line = fs::read_to_string(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+        let owner = command_line.split('\0').find_map(|word| word.strip_prefix("profile-")?.parse().ok());
+        command_line.contains("\0--start-agent\0")
+            && owner.is_some_and(|owner| Identity::of(owner).is_none())
+            && network(&pid.to_string()) == network("self")
+    };
+    all().into_iter().map(|process| process.pid).filter(is_stale).collect()
+}

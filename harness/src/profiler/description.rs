@@ -7,11 +7,16 @@ use std::time::Duration;
 
 use serde::{Deserialize, Deserializer, de};
 
+use super::launcher::Dialect;
 use super::need::Need;
 use super::template::{Template, Variable};
 use crate::units::{Bytes, parse_duration};
 
-pub const BUILT_IN: [(&str, &str); 4] = [
+pub const BUILT_IN: [(&str, &str); 8] = [
+    ("nsys", include_str!("builtin/nsys.toml")),
+    ("rocprof-sys", include_str!("builtin/rocprof-sys.toml")),
+    ("rocprof-sys-sample", include_str!("builtin/rocprof-sys-sample.toml")),
+    ("rocprof-sys-instrument", include_str!("builtin/rocprof-sys-instrument.toml")),
     ("perf", include_str!("builtin/perf.toml")),
     ("otel", include_str!("builtin/otel.toml")),
     ("zymtrace", include_str!("builtin/zymtrace.toml")),
@@ -22,8 +27,9 @@ pub const BUILT_IN: [(&str, &str); 4] = [
 #[serde(deny_unknown_fields)]
 pub struct Description {
     pub name: String,
-    #[expect(dead_code, reason = "there is one kind, and a description must still name it")]
     pub kind: Kind,
+    #[serde(default)]
+    pub dialect: Dialect,
     pub unwinds: Unwinds,
     #[serde(default)]
     pub needs: Vec<Need>,
@@ -44,11 +50,12 @@ pub struct Description {
     pub output: Option<Output>,
 }
 
-#[derive(Debug, Clone, Copy, Default, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Kind {
     #[default]
     Agent,
+    Launcher,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
@@ -136,7 +143,15 @@ impl Description {
             return Some((name, "this cannot be an environment variable"));
         }
         let receives = self.output.as_ref().is_some_and(|output| output.path.is_none());
+        let launches = self.kind == Kind::Launcher;
         let mistakes = [
+            (launches && self.command.is_none(), "kind", "a launcher needs a command"),
+            (launches && self.process_name.is_some(), "process_name", "a launcher cannot attach"),
+            (launches && self.command_uses(Variable::Pid), "command", "a launcher starts before there is a ${pid}"),
+            (launches && receives, "format", "a launcher's output needs a path"),
+            (!launches && self.dialect != Dialect::Plain, "dialect", "only a launcher has one"),
+            (self.dialect != Dialect::Plain && self.output.is_some(), "output", "the dialect sets it"),
+            (self.dialect != Dialect::Plain && self.samples_per_sec.is_none(), "dialect", "it needs samples_per_sec"),
             (self.name.trim().is_empty(), "name", "it must not be empty"),
             (self.command.as_ref().is_some_and(Vec::is_empty), "command", "it must name a program"),
             (

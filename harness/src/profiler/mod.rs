@@ -1,6 +1,7 @@
 //! The profiler under test: how it gets to the workload, and what it promises.
 
 pub mod description;
+pub mod launcher;
 pub mod need;
 pub mod reference;
 pub mod template;
@@ -10,8 +11,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use selftest_protocol::injection::{Recording, Task};
+use selftest_protocol::workload::Api;
 
-use self::description::{Gpu, Output, Unwinds};
+use self::description::{Format, Gpu, Output, Unwinds};
+use self::launcher::Dialect;
 use self::need::Need;
 use self::template::Template;
 use crate::units::Bytes;
@@ -50,7 +53,7 @@ pub enum MemoryPromise {
     Cap(Bytes),
 }
 
-/// The part of a profiler that runs beside the workload and samples its CPU stacks.
+/// The part of a profiler that samples CPU stacks. It runs beside the workload, or launches it.
 #[derive(Debug, Clone)]
 pub struct Agent {
     /// The ways to come by it, in this order.
@@ -74,6 +77,22 @@ pub enum AgentRole {
     Foreign,
     /// Our own sampler. It needs what our probes need, and has nothing to do with our library.
     Reference { has_faults: bool },
+    /// It starts every profiled workload.
+    Launcher(Dialect),
+}
+
+impl Agent {
+    pub fn is_reference(&self) -> bool {
+        matches!(self.role, AgentRole::Reference { .. })
+    }
+
+    pub fn dialect(&self) -> Option<Dialect> {
+        if let AgentRole::Launcher(dialect) = self.role { Some(dialect) } else { None }
+    }
+
+    pub fn has_output(&self) -> bool {
+        self.output.is_some() || self.dialect().is_some_and(|dialect| dialect != Dialect::Plain)
+    }
 }
 
 /// What a profiled workload is started with.
@@ -84,6 +103,23 @@ pub struct Injection<'a> {
 }
 
 impl Profiler {
+    pub fn launcher(&self) -> Option<&Agent> {
+        self.agent.as_ref().filter(|agent| agent.dialect().is_some())
+    }
+
+    /// Whether it is a launcher whose output has kernels in it.
+    pub fn traces_kernels(&self) -> bool {
+        let has_kernels = |output: &Output| matches!(output.format, Format::Nsys | Format::Rocpd | Format::Timemory);
+        self.launcher().is_some_and(|agent| agent.output.as_ref().map_or(agent.has_output(), has_kernels))
+    }
+
+    pub fn api(&self) -> Api {
+        let format = self.launcher().and_then(|agent| Some(agent.output.as_ref()?.format));
+        let on_rocm = self.launcher().and_then(Agent::dialect) == Some(Dialect::RocprofSys)
+            || matches!(format, Some(Format::Rocpd | Format::Timemory));
+        if on_rocm { Api::Hip } else { Api::Cuda }
+    }
+
     pub fn recording(&self) -> Option<&Recording> {
         if let Library::Reference(recording) = &self.library { Some(recording) } else { None }
     }

@@ -1,0 +1,68 @@
+//! The memory of a process.
+
+use std::fmt::Display;
+use std::ops::Add;
+use std::{fs, io};
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Memory {
+    /// Resident and swapped.
+    pub bytes: u64,
+    /// The part that is pages of files. The kernel drops those before it kills anyone.
+    pub droppable_bytes: u64,
+}
+
+impl Memory {
+    /// `smaps_rollup` is exact, and takes longer the more memory there is. It is only for the process's owner to read.
+    pub fn exactly(process: impl Display + Copy) -> io::Result<Self> {
+        let Ok(text) = fs::read_to_string(format!("/proc/{process}/smaps_rollup")) else {
+            return Self::roughly(process);
+        };
+        Ok(Self::from_fields(&text, ["Rss", "Swap"], ["Anonymous", "Pss_Shmem"]))
+    }
+
+    /// The counters in `status` can lag by a megabyte on a machine with many CPUs.
+    pub fn roughly(process: impl Display) -> io::Result<Self> {
+        let text = fs::read(format!("/proc/{process}/status"))?;
+        Ok(Self::from_fields(&String::from_utf8_lossy(&text), ["VmRSS", "VmSwap"], ["RssAnon", "RssShmem"]))
+    }
+
+    fn from_fields(text: &str, [resident, swapped]: [&str; 2], [anonymous, shared]: [&str; 2]) -> Self {
+        let bytes = |key: &str| {
+            let value = text.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(':')?.strip_suffix("kB"));
+            value.and_then(|value| value.trim().parse::<u64>().ok()).unwrap_or(0) * 1024
+        };
+        Self {
+            bytes: bytes(resident) + bytes(swapped),
+            droppable_bytes: bytes(resident).saturating_sub(bytes(anonymous) + bytes(shared)),
+        }
+    }
+
+    /// What counts against a limit.
+    pub fn pinned_bytes(self) -> u64 {
+        self.bytes.saturating_sub(self.droppable_bytes)
+    }
+}
+
+impl Add for Memory {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { bytes: self.bytes + other.bytes, droppable_bytes: self.droppable_bytes + other.droppable_bytes }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn touched_memory_is_pinned() {
+        let touched = std::hint::black_box(vec![1_u8; 64 << 20]);
+        for memory in [Memory::exactly("self").unwrap(), Memory::roughly("self").unwrap()] {
+            assert!(memory.pinned_bytes() > touched.len() as u64 * 9 / 10 && memory.droppable_bytes > 0);
+        }
+    }
+}

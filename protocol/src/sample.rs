@@ -1,0 +1,107 @@
+//! Readings of a trial as it runs.
+
+use std::ops::{Add, Sub};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::memory::Memory;
+
+/// Running totals of a workload process.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Sample {
+    /// Since its first phase began.
+    pub elapsed: Duration,
+    pub kernels: u64,
+    /// Wall time inside launch calls.
+    pub in_launch: Duration,
+    /// CPU time of the threads that the workload did not start: the driver's and the profiler's.
+    pub background_cpu: Duration,
+    /// Time that the launching threads were ready to run and had no CPU.
+    pub cpu_wait: Duration,
+    /// CPU time spent on taking these samples.
+    pub metering_cpu: Duration,
+    pub memory: Memory,
+    /// The harness adds this when the sample reaches it.
+    #[serde(skip)]
+    pub agent: Usage,
+}
+
+/// Running totals of a profiler's own processes, and of what they hold in the kernel.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Usage {
+    pub cpu: Duration,
+    pub bpf_cpu: Duration,
+    pub memory: Memory,
+    pub bpf_bytes: u64,
+}
+
+impl Usage {
+    pub fn all_memory(self) -> Memory {
+        self.memory + Memory { bytes: self.bpf_bytes, droppable_bytes: 0 }
+    }
+}
+
+impl Sample {
+    pub fn all_memory(self) -> Memory {
+        self.memory + self.agent.all_memory()
+    }
+}
+
+impl Add for Sample {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            elapsed: self.elapsed.max(other.elapsed),
+            kernels: self.kernels + other.kernels,
+            in_launch: self.in_launch + other.in_launch,
+            background_cpu: self.background_cpu + other.background_cpu,
+            cpu_wait: self.cpu_wait + other.cpu_wait,
+            metering_cpu: self.metering_cpu + other.metering_cpu,
+            memory: self.memory + other.memory,
+            agent: Usage {
+                cpu: self.agent.cpu + other.agent.cpu,
+                bpf_cpu: self.agent.bpf_cpu + other.agent.bpf_cpu,
+                memory: self.agent.memory + other.agent.memory,
+                bpf_bytes: self.agent.bpf_bytes + other.agent.bpf_bytes,
+            },
+        }
+    }
+}
+
+/// What changed between two samples.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Window {
+    pub length: Duration,
+    pub kernels: u64,
+    pub in_launch: Duration,
+    pub background_cpu: Duration,
+    pub cpu_wait: Duration,
+    pub metering_cpu: Duration,
+    pub agent_cpu: Duration,
+    pub bpf_cpu: Duration,
+    /// Of the workload and the agent together.
+    pub growth_bytes: i64,
+    pub agent_growth_bytes: i64,
+}
+
+impl Sub for Sample {
+    type Output = Window;
+
+    fn sub(self, earlier: Self) -> Window {
+        let growth = |later: Memory, earlier: Memory| later.bytes.wrapping_sub(earlier.bytes).cast_signed();
+        Window {
+            length: self.elapsed.saturating_sub(earlier.elapsed),
+            kernels: self.kernels.saturating_sub(earlier.kernels),
+            in_launch: self.in_launch.saturating_sub(earlier.in_launch),
+            background_cpu: self.background_cpu.saturating_sub(earlier.background_cpu),
+            cpu_wait: self.cpu_wait.saturating_sub(earlier.cpu_wait),
+            metering_cpu: self.metering_cpu.saturating_sub(earlier.metering_cpu),
+            agent_cpu: self.agent.cpu.saturating_sub(earlier.agent.cpu),
+            bpf_cpu: self.agent.bpf_cpu.saturating_sub(earlier.agent.bpf_cpu),
+            growth_bytes: growth(self.all_memory(), earlier.all_memory()),
+            agent_growth_bytes: growth(self.agent.all_memory(), earlier.agent.all_memory()),
+        }
+    }
+}
