@@ -1,11 +1,12 @@
-//! Bounded reading of binary messages and of lines.
+//! Bounded reading of binary messages, of lines and of folders.
 
 use std::io::{BufRead, BufReader, ErrorKind, Read};
+use std::path::{Path, PathBuf};
 
 use flate2::read::MultiGzDecoder;
 
 use crate::Error;
-use crate::limits::{LINE, Limit, MESSAGE, TEXT};
+use crate::limits::{FILES, LINE, Limit, MESSAGE, TEXT};
 
 /// Takes one byte more than the limit, to tell an input that fits exactly from one that does not.
 fn past(limit: &Limit) -> u64 {
@@ -71,4 +72,23 @@ pub fn lines(input: impl Read, mut each: impl FnMut(&str) -> Result<(), Error>) 
         })?;
     }
     Ok(())
+}
+
+/// The regular files at any depth, in order of their paths. Links to folders are not followed.
+pub fn files_under(folder: &Path) -> Result<Vec<PathBuf>, Error> {
+    let (mut folders, mut files, mut seen) = (vec![folder.to_owned()], Vec::new(), 0);
+    while let Some(folder) = folders.pop() {
+        for entry in folder.read_dir()? {
+            let entry = entry?;
+            seen += 1;
+            FILES.count(seen)?;
+            if entry.file_type()?.is_dir() {
+                folders.push(entry.path());
+            } else if entry.path().is_file() {
+                files.push(entry.path());
+            }
+        }
+    }
+    files.sort();
+    Ok(files)
 }

@@ -16,10 +16,18 @@ pub const TEXT: Limit = Limit { most: 1024 * MIB, of: "a text file" };
 pub const LINE: Limit = Limit { most: 4 * MIB, of: "a line" };
 pub const KEPT: Limit = Limit { most: 256 * MIB, of: "the distinct stacks" };
 pub const ELF: Limit = Limit { most: 512 * MIB, of: "an ELF file, or the names in it" };
+pub const JSON: Limit = Limit { most: 256 * MIB, of: "a JSON file" };
 
 pub const ENTRIES: Limit = Limit { most: 1_000_000, of: "entries in a table" };
 pub const DEPTH: Limit = Limit { most: 65_536, of: "frames in a stack" };
 pub const SAMPLES: Limit = Limit { most: 1_000_000_000_000_000, of: "samples" };
+pub const PROCESSES: Limit = Limit { most: 100_000, of: "processes" };
+pub const FILES: Limit = Limit { most: 100_000, of: "files in a folder" };
+
+/// Past this, new names of kernels, ranges and calls are counted under one.
+pub const NAME_BYTES: usize = 16 * MIB;
+/// Past this, a tool's messages are dropped, unless they are warnings or errors, which have as much again.
+pub const DIAGNOSTIC_BYTES: usize = 8 * MIB;
 
 impl Limit {
     pub fn bytes(&self, size: usize) -> Result<(), Error> {

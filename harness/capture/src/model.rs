@@ -60,6 +60,8 @@ pub enum Error {
     /// Names the limit.
     TooLarge(String),
     Io(String),
+    /// Says which schema it has, and which we know.
+    Newer(String),
 }
 
 impl fmt::Display for Error {
@@ -70,6 +72,7 @@ impl fmt::Display for Error {
             Self::Malformed(why) => write!(out, "malformed: {why}"),
             Self::TooLarge(why) => write!(out, "too large: {why}"),
             Self::Io(why) => write!(out, "unreadable: {why}"),
+            Self::Newer(why) => write!(out, "too new: {why}"),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::Capture;
+use crate::{Capture, Stack};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Trace {
@@ -56,4 +56,50 @@ impl From<Capture> for Trace {
     fn from(capture: Capture) -> Self {
         Self { capture, ..Self::default() }
     }
+}
+
+impl Trace {
+    /// Counts add up, and equal stacks become one.
+    pub fn merge(&mut self, other: Trace) {
+        self.version = self.version.take().or(other.version);
+        self.diagnostics.extend(other.diagnostics);
+        for (pid, process) in other.processes {
+            self.processes.entry(pid).or_default().merge(process);
+        }
+        let stacks = &mut self.capture.stacks;
+        stacks.extend(other.capture.stacks);
+        stacks.sort_by(|a, b| (a.pid, &a.frames).cmp(&(b.pid, &b.frames)));
+        stacks.dedup_by(|later, kept: &mut Stack| {
+            let same = (later.pid, &later.frames) == (kept.pid, &kept.frames);
+            if same {
+                add(&mut kept.count, later.count);
+            }
+            same
+        });
+    }
+}
+
+impl Traced {
+    fn merge(&mut self, other: Self) {
+        self.name = self.name.take().or(other.name);
+        add(&mut self.bad_times, other.bad_times);
+        add(&mut self.whole_graphs, other.whole_graphs);
+        add(&mut self.gpu_calls, other.gpu_calls);
+        add(&mut self.context_switches, other.context_switches);
+        add(&mut self.process_samples, other.process_samples);
+        for (ours, theirs) in [
+            (&mut self.kernels, other.kernels),
+            (&mut self.ranges, other.ranges),
+            (&mut self.os_calls, other.os_calls),
+            (&mut self.function_calls, other.function_calls),
+        ] {
+            for (name, count) in theirs {
+                add(ours.entry(name).or_default(), count);
+            }
+        }
+    }
+}
+
+pub(crate) fn add(sum: &mut u64, count: u64) {
+    *sum = sum.saturating_add(count);
 }

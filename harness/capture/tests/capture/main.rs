@@ -9,6 +9,7 @@ mod perf;
 mod pprof;
 mod receiver;
 mod symbols;
+mod traces;
 
 use std::fmt::Debug;
 use std::path::{Path, PathBuf};

@@ -1,0 +1,105 @@
+//! The rocpd database of rocprof-sys and rocprofv3. Its tables carry a suffix for each run, so the views are read.
+
+use std::path::Path;
+
+use crate::collector::{Collector, Counts, Samples};
+use crate::database::{Database, Row, major_version};
+use crate::{Error, Frame, Trace};
+
+const FIRST_SCHEMA: u64 = 3;
+const KNOWN_SCHEMA: u64 = 4;
+/// A thread's samples lie under one region with this name, which is no frame.
+const WRAPPER: &str = "samples [rocprof-sys]";
+/// Thread sampling also writes to `samples`, under categories that start with `thread_`.
+const WHOLE_PROCESS: [&str; 4] = ["process_", "cpu_", "amd_smi", "device_"];
+
+pub fn read_rocpd(path: &Path) -> Result<Trace, Error> {
+    let database = Database::open(path)?;
+    if !is_rocpd(&database) {
+        return Err(Error::Malformed("a SQLite database, but not rocpd".into()));
+    }
+    if let Some(schema) = database.value("value", "rocpd_metadata", "WHERE tag = 'schema_version'")?
+        && major_version("rocpd", &schema, KNOWN_SCHEMA)? < FIRST_SCHEMA
+    {
+        return Err(Error::Malformed(format!(
+            "its rocpd schema is older than {FIRST_SCHEMA}, the first we read"
+        )));
+    }
+    let mut into = Collector::default();
+    database.select("pid, name, start = 0 OR [end] <= start", "kernels", "", |row| {
+        let name = row.text(1);
+        into.process(pid(&row))?.bad_times += u64::from(row.integer(2) != 0);
+        into.count(pid(&row), |process| &mut process.kernels, kernel_name(&name).unwrap_or(&name), 1)
+    })?;
+    database.select("pid, category, name", "regions", "", |row| region(&row, &mut into))?;
+    samples(&database, &mut into)?;
+    database.select("pid, category", "samples", "", |row| {
+        if WHOLE_PROCESS.iter().any(|start| row.text(1).starts_with(start)) {
+            into.process(pid(&row))?.process_samples += 1;
+        }
+        Ok(())
+    })?;
+    database.select("pid, substr(command, 1, 256)", "processes", "", |row| {
+        // Only the program: its arguments may hold secrets.
+        if let Some(process) = into.trace.processes.get_mut(&pid(&row)) {
+            process.name = row.text(1).split_whitespace().next().map(String::from);
+        }
+        Ok(())
+    })?;
+    Ok(into.finish())
+}
+
+pub fn is_rocpd(database: &Database) -> bool {
+    database.has("rocpd_metadata")
+}
+
+/// ROCm names a kernel by the symbol of its descriptor, which a demangler takes for a clone.
+pub fn kernel_name(symbol: &str) -> Option<&str> {
+    symbol.strip_suffix(".kd").or_else(|| symbol.strip_suffix(" [clone .kd]"))
+}
+
+fn pid(row: &Row) -> u32 {
+    u32::try_from(row.integer(0)).unwrap_or_default()
+}
+
+/// The categories in capitals are rocprofv3's.
+fn region(row: &Row, into: &mut Collector) -> Result<(), Error> {
+    let counts: Counts = match &*row.text(1) {
+        "timer_sampling" | "overflow_sampling" => return Ok(()),
+        api if matches!(api, "rocm_hip_api" | "rocm_hsa_api")
+            || api.starts_with("HIP_")
+            || api.starts_with("HSA_") =>
+        {
+            into.process(pid(row))?.gpu_calls += 1;
+            return Ok(());
+        }
+        marker if marker == "rocm_marker_api" || marker.starts_with("MARKER_") => {
+            |process| &mut process.ranges
+        }
+        "pthread" => |process| &mut process.os_calls,
+        _ => |process| &mut process.function_calls,
+    };
+    into.count(pid(row), counts, &row.text(2), 1)
+}
+
+/// The frames of a sample share a thread and a start, and are written root first.
+fn samples(database: &Database, into: &mut Collector) -> Result<(), Error> {
+    // Later releases moved the frame's details from the first to the second.
+    let file = ["call_stack", "extdata"]
+        .iter()
+        .filter(|column| database.has_column("regions", column))
+        .map(|column| format!("iif(json_valid({column}), json_extract({column}, '$.file'), NULL), "))
+        .collect::<String>();
+    let columns = format!("pid, tid, start, category = 'timer_sampling', name, coalesce({file}NULL, NULL)");
+    let rest = "WHERE category IN ('timer_sampling', 'overflow_sampling') ORDER BY 1, 2, 3, 4, id";
+    let mut samples = Samples::root_first();
+    database.select(&columns, "regions", rest, |row| {
+        let name = row.text(4);
+        if name.ends_with(WRAPPER) {
+            return Ok(());
+        }
+        let key = [0, 1, 2, 3].map(|column| row.integer(column));
+        samples.row(into, key, pid(&row), Some(Frame::new(&name, &row.text(5), None)))
+    })?;
+    samples.close(into)
+}
