@@ -86,6 +86,9 @@ pub enum Format {
     Pprof,
     Perf,
     Otlp,
+    Nsys,
+    Rocpd,
+    Timemory,
 }
 
 fn patience<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {

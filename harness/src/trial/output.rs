@@ -60,6 +60,10 @@ fn from_file(
         Format::Folded => selftest_capture::read_folded(open(path)?),
         Format::Pprof => selftest_capture::read_pprof(open(path)?),
         Format::Otlp => selftest_capture::read_otlp(open(path)?),
+        Format::Nsys | Format::Rocpd | Format::Timemory => {
+            let reading = crate::host::output::read(path, format, None, scratch, deadline);
+            return reading.map(|reading| reading.trace.capture);
+        }
         Format::Perf => {
             selftest_capture::read_perf_script(open(&perf_script(path, source, scratch, deadline)?)?)
         }
