@@ -93,6 +93,9 @@ pub enum Format {
     Pprof,
     Perf,
     Otlp,
+    Nsys,
+    Rocpd,
+    Timemory,
 }
 
 fn patience<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
