@@ -1,13 +1,124 @@
 //! `selftest doctor`
 
-use clap::Args;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use super::Error;
-use crate::report::Verdict;
+use clap::{Args, value_parser};
+
+use super::output::OutputOptions;
+use super::profiler::read_description;
+use super::{Error, Switch, parse_path, parse_timeout};
+use crate::evidence::doctor::Patients;
+use crate::host::examine;
+use crate::plan::doctor::NodePlan;
+use crate::profiler::reference;
+use crate::profiler::suspects::Suspects;
+use crate::report::{Report, Verdict};
+use crate::{campaign, judge};
+
+const STANDARD_INPUT: &str = "-";
 
 #[derive(Args)]
-pub struct Options {}
+pub struct Options {
+    /// Whose needs count: a built-in name or a description [default: reference for the node, and otherwise any]
+    #[arg(long, value_name = "NAME|FILE.toml")]
+    profiler: Option<String>,
 
-pub fn run(_options: &Options) -> Result<Verdict, Error> {
-    Err(Error::Usage("not built".into()))
+    /// Its executable, when that is not on PATH
+    #[arg(long, value_name = "FILE", value_parser = parse_path, requires = "profiler")]
+    profiler_path: Option<PathBuf>,
+
+    /// Whether PC sampling must be possible too
+    #[arg(long, value_name = "on|off", default_value = "off", hide_possible_values = true, ignore_case = true)]
+    pc_sampling: Switch,
+
+    /// Ask the stand-in driver in place of the node's
+    #[arg(long)]
+    simulate: bool,
+
+    /// How long the driver may take to answer
+    #[arg(long, value_name = "T", default_value = "30s", value_parser = parse_timeout)]
+    timeout: Duration,
+
+    #[command(flatten, next_help_heading = "In place of the node")]
+    subjects: Subjects,
+
+    #[command(flatten, next_help_heading = "Output")]
+    output: OutputOptions,
+}
+
+#[derive(Args, Default, PartialEq)]
+struct Subjects {
+    /// Say why this process has no GPU profile
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    pid: Option<u32>,
+
+    /// Examine an agent that is running
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    agent_pid: Option<u32>,
+
+    /// Read a log of zymtrace, the OpenTelemetry agent, nsys or rocprof-sys, or the output of nsys status
+    #[arg(long, value_name = "FILE|-")]
+    log: Option<PathBuf>,
+
+    /// Read the output of kubectl get pods,events, as JSON or YAML
+    #[arg(long, value_name = "FILE|-")]
+    pods: Option<PathBuf>,
+}
+
+pub fn run(options: &Options) -> Result<Verdict, Error> {
+    let ours = || reference::description("selftest", &[]);
+    let describe = |name: &str| if name == reference::NAME { Ok(ours()) } else { read_description(name) };
+    let named = options.profiler.as_deref().map(describe).transpose().map_err(Error::Usage)?;
+    let plan = NodePlan {
+        description: named.clone().unwrap_or_else(ours),
+        program: options.profiler_path.clone(),
+        simulate: options.simulate,
+        pc_sampling: options.pc_sampling == Switch::On,
+        driver_patience: options.timeout,
+    };
+    let output = options.output.open().map_err(Error::Usage)?;
+    let report = if options.subjects == Subjects::default() {
+        node_report(&plan)?
+    } else {
+        let (end, suspects) = (campaign::begin(), Suspects::new(named));
+        let patients = options.subjects.examine(&suspects).map_err(Error::Usage)?;
+        judge::doctor::report(&plan, &suspects, &end(None), patients)
+    };
+    output.write(&report)?;
+    Ok(report.verdict)
+}
+
+/// The report of `doctor --profiler P`.
+pub fn node_report(plan: &NodePlan) -> io::Result<Report> {
+    let (end, suspects) = (campaign::begin(), Suspects::new(Some(plan.description.clone())));
+    let patients = Patients { node: Some(examine::node::examine(plan, &suspects.built_in)?), ..Patients::default() };
+    Ok(judge::doctor::report(plan, &suspects, &end(None), patients))
+}
+
+impl Subjects {
+    fn examine(&self, suspects: &Suspects) -> Result<Patients, String> {
+        if [&self.log, &self.pods].iter().all(|path| path.as_deref() == Some(Path::new(STANDARD_INPUT))) {
+            return Err("only one of --log and --pods can be standard input".into());
+        }
+        let scan = |input| examine::log::scan(input, &judge::doctor::log::phrases()).map_err(|error| error.to_string());
+        Ok(Patients {
+            node: None,
+            process: self.pid.map(|pid| examine::workload::examine(pid, suspects)).transpose()?,
+            agent: self.agent_pid.map(|pid| examine::agent::examine(pid, suspects).ok_or(pid)),
+            log: self.log.as_deref().map(|path| read("--log", path, scan)).transpose()?,
+            pods: self.pods.as_deref().map(|path| read("--pods", path, examine::pods::read)).transpose()?,
+        })
+    }
+}
+
+fn read<T>(flag: &str, path: &Path, parse: impl FnOnce(Box<dyn Read>) -> Result<T, String>) -> Result<T, String> {
+    let input: io::Result<Box<dyn Read>> = match path.to_str() {
+        Some(STANDARD_INPUT) => Ok(Box::new(io::stdin().lock())),
+        _ => File::open(path).map(|file| Box::new(file) as _),
+    };
+    let parsed = input.map_err(|error| error.to_string()).and_then(parse);
+    parsed.map_err(|error| format!("cannot read {flag} {}: {error}", path.display()))
 }

@@ -1,13 +1,64 @@
 //! `selftest explain`
 
+use std::io::{self, Write};
+
 use clap::Args;
+use serde_json::{Value, json};
 
 use super::Error;
+use super::output::screen_width;
+use crate::judge::causes::{self, Cause};
 use crate::report::Verdict;
+use crate::report::terminal::page::{BOLD, LABEL, Page, shortened};
 
 #[derive(Args)]
-pub struct Options {}
+pub struct Options {
+    /// An id such as access.seccomp [default: list them all]
+    cause: Option<String>,
 
-pub fn run(_options: &Options) -> Result<Verdict, Error> {
-    Err(Error::Usage("not built".into()))
+    /// Print JSON: one object, or a list of all
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(options: &Options) -> Result<Verdict, Error> {
+    let (all, page) = (causes::all(), Page { width: screen_width() });
+    let one = options.cause.as_deref().map(|id| find(&all, id)).transpose().map_err(Error::Usage)?;
+    let lines = match (one, options.json) {
+        (Some(cause), true) => vec![format!("{:#}", entry(cause))],
+        (None, true) => vec![format!("{:#}", all.into_iter().map(entry).collect::<Value>())],
+        (Some(cause), false) => in_full(&page, cause),
+        (None, false) => in_brief(&page, &all),
+    };
+    match writeln!(anstream::stdout(), "{}", lines.join("\n")) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(Verdict::Pass),
+    }
+}
+
+fn find(all: &[Cause], id: &str) -> Result<Cause, String> {
+    let wanted = id.trim().to_lowercase().replace('_', "-");
+    all.iter().copied().find(|cause| cause.id == wanted).ok_or_else(|| {
+        let mut nearest: Vec<_> = all.iter().map(|cause| cause.id).collect();
+        nearest.sort_by_key(|known| (!known.contains(&wanted), strsim::levenshtein(known, &wanted)));
+        nearest.truncate(3);
+        format!("there is no cause {id}. The nearest are {}; selftest explain lists them all", nearest.join(", "))
+    })
+}
+
+fn entry(cause: Cause) -> Value {
+    json!({"id": cause.id, "evidence": cause.evidence(), "basis": cause.basis, "fix": cause.fix})
+}
+
+fn in_full(page: &Page, cause: Cause) -> Vec<String> {
+    let basis = format!("{:?}", cause.basis).to_lowercase();
+    let fix = cause.fix.lines().enumerate().map(|(index, line)| (if index == 0 { "Fix" } else { "" }, line));
+    let parts = [("Cause", cause.id), ("Evidence", cause.evidence()), ("Basis", &basis)].into_iter().chain(fix);
+    parts.flat_map(|(label, text)| page.labelled(label, BOLD, LABEL, text)).collect()
+}
+
+fn in_brief(page: &Page, all: &[Cause]) -> Vec<String> {
+    let column = all.iter().map(|cause| cause.id.len() + 1).max().unwrap_or(0);
+    let line = |cause: &Cause| format!("{:column$}{}", cause.id, shortened(&cause.evidence().replace('`', ""), page.width - column));
+    all.iter().map(line).collect()
 }

@@ -2,5 +2,22 @@
 
 use serde::Serialize;
 
+use crate::evidence::doctor::log::Log;
+use crate::evidence::doctor::node::WholeNode;
+use crate::evidence::doctor::process::{RunningAgent, Workload};
+
 #[derive(Debug, Serialize)]
-pub struct Examination {}
+pub struct Examination {
+    /// What is amiss, and does not concern this profiler.
+    pub unrelated: Vec<Oddity>,
+    pub node: Option<WholeNode>,
+    pub process: Option<Workload>,
+    pub agent: Option<RunningAgent>,
+    pub log: Option<Log>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Oddity {
+    pub id: &'static str,
+    pub observed: String,
+}

@@ -1,1 +1,13 @@
-//! Read-only looks at processes, logs and pods.
+//! Read-only looks at the node, processes, logs and pods.
+
+pub mod agent;
+mod documents;
+mod elf;
+mod library;
+pub mod log;
+pub mod node;
+mod nvidia;
+pub mod pods;
+mod proc;
+mod root;
+pub mod workload;

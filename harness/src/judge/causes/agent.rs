@@ -22,6 +22,9 @@ causes! {
     /// The file given to `--agent-log` did not grow.
     LOG_SILENT = "agent.log-silent", Observed,
         "Give a file that the agent is writing now, such as the output of kubectl logs --follow.";
+    /// A log has no known fault, and no line that shows the profiler at work after its last error.
+    LOG_UNCLEAR = "agent.log-unclear", Observed,
+        "Give the whole log from the profiler's start, at the info level. To see whether it works, run: selftest cpu --profiler NAME";
     /// The agent's memory is within a tenth of its cgroup's limit.
     NEAR_LIMIT = "agent.near-memory-limit", Observed,
         "Raise the agent's memory limit. Its BPF maps count against it, and are not in its RSS.";

@@ -31,6 +31,9 @@ causes! {
     /// CUPTI refuses a subscription, and belongs to a newer CUDA than the driver does.
     CUPTI_TOO_NEW = "gpu.cupti-too-new", Inferred,
         "Name an older CUPTI with --cupti FILE, or upgrade the driver.";
+    /// The process has not touched the GPU, and another one has.
+    OTHER_PROCESS = "gpu.other-process", Inferred,
+        "Examine the process that does the GPU work: selftest doctor --pid N";
     /// The node has an AMD GPU, and `/dev/kfd` does not open, no render node does, or the topology is missing.
     KFD_ACCESS = "gpu.kfd-access", Observed,
         "Load amdgpu, and join the devices' groups: sudo usermod -aG render,video $USER\nIn Docker, add: --device /dev/kfd --device /dev/dri";

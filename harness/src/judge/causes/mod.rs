@@ -63,6 +63,20 @@ impl Finding {
         self
     }
 
+    #[must_use]
+    pub fn with_status(self, status: Status) -> Self {
+        Self { status, ..self }
+    }
+
+    /// For a cause that is observed elsewhere, and only fits the evidence here.
+    #[must_use]
+    pub fn inferred(mut self) -> Self {
+        if let Some(diagnosis) = &mut self.diagnosis {
+            diagnosis.basis = Basis::Inferred;
+        }
+        self
+    }
+
     pub fn is(&self, cause: Cause) -> bool {
         self.diagnosis.as_ref().is_some_and(|diagnosis| diagnosis.cause == cause.id)
     }

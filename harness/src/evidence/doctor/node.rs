@@ -1,0 +1,66 @@
+//! The node, with its NVIDIA stack and its profilers.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use crate::evidence::gpu::{Device, Obstacle};
+use crate::evidence::node::{Answer, NodeFacts};
+
+#[derive(Debug, Clone, Serialize)]
+pub struct WholeNode {
+    #[serde(flatten)]
+    pub facts: NodeFacts,
+    /// The version of the hierarchy that has the memory controller.
+    pub cgroup_version: Option<u8>,
+    pub nvidia: Nvidia,
+    pub installed: Vec<Installed>,
+    /// `None` for the reference profiler, which is this executable.
+    pub chosen: Option<Chosen>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Nvidia {
+    /// The PCI bus or the kernel's driver shows a GPU.
+    pub has_gpu: bool,
+    pub has_device_files: bool,
+    /// `None` where the profiler has no use for the driver, which is then left alone.
+    #[serde(skip)]
+    pub device: Option<Result<Device, Obstacle>>,
+    pub cupti: Option<PathBuf>,
+    /// An NVML that is not on the loader's path.
+    pub stray_nvml: Option<PathBuf>,
+    #[serde(flatten)]
+    pub counters: Counters,
+}
+
+/// Who may use the GPU's performance counters.
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Counters {
+    /// `RmProfilingAdminOnly`
+    pub admin_only: Option<bool>,
+    pub dcgm_pids: Vec<u32>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Installed {
+    pub name: String,
+    pub program: Option<PathBuf>,
+    pub library: Option<PathBuf>,
+    pub pids: Vec<u32>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Chosen {
+    #[serde(flatten)]
+    pub installed: Installed,
+    /// What was looked for.
+    pub sought: Option<String>,
+    pub was_given_a_path: bool,
+    #[serde(skip)]
+    pub version_answer: Option<Answer>,
+    pub missing_files: Vec<PathBuf>,
+    pub stale_daemons: Vec<u32>,
+    /// The CUDA release of the newest CUPTI that came with it.
+    pub newest_cuda: Option<u32>,
+}

@@ -1,0 +1,82 @@
+//! Looks at the whole node, for one profiler.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+use std::{fs, io};
+
+use super::nvidia;
+use super::proc::{self, Stat};
+use crate::evidence::doctor::node::{Chosen, Installed, WholeNode};
+use crate::host::node::ask::ask;
+use crate::host::node::{self, text};
+use crate::host::processes::{find_program, stale_nsys_daemons};
+use crate::plan::doctor::NodePlan;
+use crate::profiler::description::Description;
+use crate::profiler::launcher::{Dialect, nsys};
+use crate::profiler::need::Need;
+use crate::profiler::reference;
+
+const VERSION_PATIENCE: Duration = Duration::from_secs(10);
+
+pub fn examine(plan: &NodePlan, built_in: &[Description]) -> io::Result<WholeNode> {
+    let (everyone, description) = (proc::everyone(), &plan.description);
+    let patience = description.needs.contains(&Need::CudaDriver).then_some(plan.driver_patience);
+    let installed = built_in.iter().map(|known| installed(known, known.program(), &everyone));
+    Ok(WholeNode {
+        facts: node::examine(&plan.looked_at()),
+        cgroup_version: text("/proc/self/cgroup").map(|groups| if groups.contains("memory:") { 1 } else { 2 }),
+        nvidia: nvidia::examine(&everyone, plan.simulate, patience)?,
+        installed: installed.filter(|it| it.program.is_some() || it.library.is_some() || !it.pids.is_empty()).collect(),
+        chosen: (description.name != reference::NAME).then(|| chosen(plan, &everyone)),
+    })
+}
+
+fn installed(description: &Description, program: Option<String>, everyone: &[Stat]) -> Installed {
+    Installed {
+        name: description.name.clone(),
+        program: program.or(description.process_name.clone()).and_then(|program| find_program(&program)),
+        library: description.gpu.libraries.iter().find(|path| path.exists()).cloned(),
+        pids: description.process_name.iter().flat_map(|name| proc::running(everyone, name)).collect(),
+    }
+}
+
+fn chosen(plan: &NodePlan, everyone: &[Stat]) -> Chosen {
+    let (description, named) = (&plan.description, plan.description.program());
+    let given = plan.program.as_ref().map(|path| match &named {
+        Some(name) if path.is_dir() => path.join(name),
+        _ => path.clone(),
+    });
+    let sought = given.map(|path| path.to_string_lossy().into_owned()).or(named);
+    let installed = installed(description, sought.clone(), everyone);
+    // Only a tool that we know is run: another might take any argument as the order to start profiling.
+    let known = installed.program.as_ref().filter(|_| description.dialect != Dialect::Plain);
+    let is_nsys = description.dialect == Dialect::Nsys;
+    let real_nsys = known.filter(|_| is_nsys).and_then(|program| program.canonicalize().ok());
+    Chosen {
+        sought,
+        was_given_a_path: plan.program.is_some(),
+        version_answer: known.map(|program| ask(Command::new(program).arg("--version"), VERSION_PATIENCE)),
+        missing_files: real_nsys.iter().flat_map(|real| nsys::missing_files(real).into_iter().chain(missing_importer(real))).collect(),
+        stale_daemons: if is_nsys { stale_nsys_daemons() } else { Vec::new() },
+        newest_cuda: real_nsys.as_deref().and_then(newest_cupti),
+        installed,
+    }
+}
+
+fn listing(folder: Option<&Path>) -> impl Iterator<Item = PathBuf> {
+    folder.and_then(|folder| fs::read_dir(folder).ok()).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+/// It turns the raw stream into a report, and lies in a folder beside `target-*`.
+fn missing_importer(nsys: &Path) -> Option<PathBuf> {
+    const IMPORTER: &str = "QdstrmImporter";
+    let target = nsys.parent().filter(|_| nsys.with_file_name(nsys::LAUNCHER).exists())?;
+    let install = target.parent().filter(|_| target.file_name().is_some_and(|name| name.to_string_lossy().starts_with("target-")))?;
+    (!listing(Some(install)).any(|folder| folder.join(IMPORTER).exists())).then(|| install.join("*").join(IMPORTER))
+}
+
+fn newest_cupti(nsys: &Path) -> Option<u32> {
+    let major = |file: PathBuf| file.file_name()?.to_str()?.strip_prefix("libcupti.so.")?.split('.').next()?.parse().ok();
+    listing(nsys.parent()).filter_map(major).max()
+}

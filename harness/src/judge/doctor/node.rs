@@ -1,0 +1,70 @@
+//! The node. Only what the profiler needs can fail.
+
+use super::{Chart, nvidia, profiler};
+use crate::evidence::doctor::node::WholeNode;
+use crate::evidence::node::{Capability, NodeFacts};
+use crate::judge::causes;
+use crate::judge::node::finding;
+use crate::plan::doctor::NodePlan;
+use crate::profiler::need::Need;
+use crate::report::check::{Finding, Status};
+
+pub fn judge(chart: &mut Chart, plan: &NodePlan, node: &WholeNode) {
+    chart.if_passed.push(format!("the node has what {} needs", plan.description.name));
+    for need in plan.looked_at() {
+        let (needed, Some(name)) = (plan.description.needs.contains(&need), name(need)) else { continue };
+        let untried = || causes::UNKNOWN.inconclusive("not checked: it could not be tried");
+        let finding = finding(&node.facts, need).unwrap_or_else(untried);
+        match need {
+            // ROCm's profiler works on a CPU too, and having no AMD GPU is no oddity.
+            Need::Kfd | Need::AmdSmi if node.facts.kfd.as_ref().is_some_and(|kfd| !kfd.has_gpu) => {
+                if needed && need == Need::Kfd {
+                    chart.if_passed.push("on the CPU only: it has no AMD GPU".into());
+                    chart.offer(name, finding.with_status(Status::Skip));
+                } else if needed {
+                    chart.aside(name, &finding);
+                }
+            }
+            _ if is_only_our_lack(&node.facts, need, &finding) => {
+                if needed {
+                    let observed = format!("not checked without root: {}", finding.observed);
+                    chart.require(name, causes::NO_PRIVILEGES.inconclusive(observed));
+                }
+            }
+            _ => chart.require_if(needed, name, finding),
+        }
+    }
+    nvidia::judge(chart, plan, node);
+    if let Some(chosen) = &node.chosen {
+        profiler::judge(chart, plan, node, chosen);
+    }
+}
+
+/// An agent runs as root, so what a plain user is refused says nothing about the node.
+fn is_only_our_lack(facts: &NodeFacts, need: Need, finding: &Finding) -> bool {
+    let hidden_from_us = need == Need::Kallsyms
+        && finding.is(causes::KALLSYMS_HIDDEN)
+        && facts.kernel.kptr_restrict < Some(2)
+        && !facts.caller.has(Capability::Syslog);
+    facts.caller.uid != 0 && (finding.is(causes::NO_PRIVILEGES) || hidden_from_us)
+}
+
+fn name(need: Need) -> Option<&'static str> {
+    Some(match need {
+        Need::Linux(..) => "node.kernel",
+        Need::Bpf => "node.bpf",
+        Need::PerfEvents => "node.perf-events",
+        Need::CpuPerfEvents => "node.cpu-perf-events",
+        Need::Btf => "node.btf",
+        Need::Tracefs => "node.tracefs",
+        Need::Kallsyms => "node.kallsyms",
+        Need::InitialPidNamespace => "node.pid-namespace",
+        Need::Tmpdir => "node.tmpdir",
+        Need::Tmp => "node.tmp",
+        Need::Shm => "node.shm",
+        Need::Loopback => "node.loopback",
+        Need::Kfd => "gpu.kfd",
+        Need::AmdSmi => "gpu.amd-smi",
+        Need::CudaDriver | Need::Cupti => return None,
+    })
+}

@@ -1,0 +1,46 @@
+//! What `selftest doctor` looks at on the node.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::profiler::description::Description;
+use crate::profiler::need::Need;
+
+/// Looked at for every profiler, since each is quick. One that the profiler does not need cannot fail.
+const ALWAYS: [Need; 12] = [
+    Need::Bpf,
+    Need::PerfEvents,
+    Need::CpuPerfEvents,
+    Need::Btf,
+    Need::Tracefs,
+    Need::Kallsyms,
+    Need::InitialPidNamespace,
+    Need::Tmpdir,
+    Need::Tmp,
+    Need::Shm,
+    Need::Loopback,
+    Need::Kfd,
+];
+
+#[derive(Debug, Clone)]
+pub struct NodePlan {
+    pub description: Description,
+    /// Its executable, when that is not on `PATH`.
+    pub program: Option<PathBuf>,
+    pub simulate: bool,
+    pub pc_sampling: bool,
+    pub driver_patience: Duration,
+}
+
+impl NodePlan {
+    /// What the profiler needs, and then the rest.
+    pub fn looked_at(&self) -> Vec<Need> {
+        let mut needs = Vec::new();
+        for need in self.description.needs.iter().chain(&ALWAYS) {
+            if !needs.contains(need) {
+                needs.push(*need);
+            }
+        }
+        needs
+    }
+}
