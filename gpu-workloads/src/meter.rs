@@ -35,12 +35,11 @@ impl WatchedThread {
 }
 
 /// Call it from the one thread of ours that is not a lane.
-pub fn sample(lanes: &[WatchedThread], progress: &[Progress], elapsed: Duration) -> io::Result<Sample> {
+pub fn sample(lanes: &[WatchedThread], progress: &[Progress], memory: Memory) -> io::Result<Sample> {
     // Reading a thread's clock brings its share of the process's clock up to date, so the threads come first.
     let lanes_cpu = lanes.iter().map(|lane| cpu_time(lane.cpu_clock)).sum::<io::Result<Duration>>()?;
     let metering_cpu = cpu_time(libc::CLOCK_THREAD_CPUTIME_ID)?;
     Ok(Sample {
-        elapsed,
         metering_cpu,
         background_cpu: cpu_time(libc::CLOCK_PROCESS_CPUTIME_ID)?.saturating_sub(lanes_cpu + metering_cpu),
         kernels: progress.iter().map(|lane| lane.kernels.load(Ordering::Relaxed)).sum(),
@@ -48,7 +47,7 @@ pub fn sample(lanes: &[WatchedThread], progress: &[Progress], elapsed: Duration)
             progress.iter().map(|lane| lane.in_launch_ns.load(Ordering::Relaxed)).sum(),
         ),
         cpu_wait: lanes.iter().map(WatchedThread::cpu_wait).sum(),
-        memory: Memory::exactly("self")?,
+        memory,
         ..Sample::default()
     })
 }

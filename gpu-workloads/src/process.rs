@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use selftest_protocol::INJECTION_VARIABLE;
 use selftest_protocol::journal::Writer;
 use selftest_protocol::loader::loaded_libraries;
+use selftest_protocol::memory::Gauge;
 use selftest_protocol::sample::Sample;
 use selftest_protocol::workload::{Event, Failure, Job, Phase, PhaseResult, Totals};
 
@@ -17,7 +18,7 @@ use crate::lane::{Lane, Progress, Tally};
 use crate::meter::{self, WatchedThread};
 
 /// The harness takes a longer silence for a hang.
-const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
 pub fn run(job: &Job) -> Result<(), Failure> {
     let journal = Writer::open(&job.journal)?;
@@ -37,8 +38,16 @@ fn work(job: &Job, journal: &Writer<Event>) -> Result<Totals, Failure> {
 
     thread::scope(|scope| {
         let (reply, replies) = mpsc::channel();
-        let mut crew =
-            Crew { job, journal, progress: &progress, threads: Vec::new(), starters: Vec::new(), replies, began: Instant::now(), latest: Sample::default(), pause: job.sample_every };
+        let mut crew = Crew {
+            job,
+            journal,
+            progress: &progress,
+            threads: Vec::new(),
+            starters: Vec::new(),
+            replies,
+            began: Instant::now(),
+            gauge: Gauge::default(),
+        };
         for progress in &progress {
             let (starter, starts) = mpsc::channel();
             let (gpu, reply) = (&gpu, reply.clone());
@@ -101,9 +110,7 @@ struct Crew<'a> {
     starters: Vec<Sender<()>>,
     replies: Receiver<Reply>,
     began: Instant,
-    latest: Sample,
-    /// Until the next sample.
-    pause: Duration,
+    gauge: Gauge,
 }
 
 impl Crew<'_> {
@@ -123,7 +130,7 @@ impl Crew<'_> {
     /// Takes one reply, and samples while it waits.
     fn await_reply(&mut self, tally: &mut Tally) -> Result<(), Failure> {
         loop {
-            match self.replies.recv_timeout(self.pause) {
+            match self.replies.recv_timeout(self.pause()) {
                 Ok(Reply::Ready(thread)) => break self.threads.push(thread),
                 Ok(Reply::Done(lane)) => break tally.merge(&lane),
                 Ok(Reply::Failed(failure)) => return Err(failure),
@@ -141,13 +148,14 @@ impl Crew<'_> {
         Ok(())
     }
 
-    /// Samples come less often as a trial goes on, and as a growing process makes them dearer.
     fn sample(&mut self) -> io::Result<Sample> {
-        let sample = meter::sample(&self.threads, self.progress, self.began.elapsed())?;
-        let cost = if self.latest.kernels > 0 { (sample - self.latest).metering_cpu } else { Duration::ZERO };
-        self.pause = (sample.elapsed / 200).max(cost * 250).min(LONGEST_PAUSE).max(self.job.sample_every);
-        self.latest = sample;
-        Ok(sample)
+        let sample = meter::sample(&self.threads, self.progress, self.gauge.read(&["self"], false))?;
+        Ok(Sample { elapsed: self.began.elapsed(), ..sample })
+    }
+
+    /// Samples come less often as a trial goes on, so that a soak's journal stays small.
+    fn pause(&self) -> Duration {
+        (self.began.elapsed() / 100).min(LONGEST_PAUSE).max(self.job.sample_every)
     }
 }
 

@@ -21,6 +21,8 @@ const STAND_INS: [(&[u8], &str, &[&str]); 3] = [
     (part!("libselftest_sim_nvml.so"), "libnvidia-ml.so.1", &["libnvidia-ml.so"]),
 ];
 
+pub(crate) const INJECTION_LIBRARY: &str = "libselftest_inject.so";
+
 pub struct Parts {
     pub workload: PathBuf,
     pub survey: PathBuf,
@@ -41,7 +43,7 @@ impl Parts {
             workload: write_executable(folder.join("selftest-workload"), part!("selftest-workload"))?,
             survey: write_executable(folder.join("selftest-survey"), part!("selftest-survey"))?,
             injection_library: write_executable(
-                folder.join("libselftest_inject.so"),
+                folder.join(INJECTION_LIBRARY),
                 part!("libselftest_inject.so"),
             )?,
             libraries,

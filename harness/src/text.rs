@@ -21,6 +21,15 @@ pub fn last_line(text: &str) -> Option<&str> {
     text.lines().rfind(|line| !line.trim().is_empty())
 }
 
+/// The end of a log, as a clause to go after a finding.
+pub fn last_lines(log: &str) -> String {
+    // A progress bar redraws itself after a carriage return.
+    let lines = log.lines().rev().filter_map(|line| line.trim().rsplit('\r').next());
+    let mut lines: Vec<_> = lines.filter(|line| !line.is_empty()).take(3).collect();
+    lines.reverse();
+    if lines.is_empty() { String::new() } else { format!("; its last lines: {}", lines.join(" | ")) }
+}
+
 /// A text file as editors save it: UTF-8, or UTF-16 with a byte order mark.
 pub fn decode(bytes: &[u8]) -> Result<String, String> {
     let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
@@ -37,6 +46,11 @@ pub fn decode(bytes: &[u8]) -> Result<String, String> {
     }
 }
 
+pub fn is_secret_name(name: &str) -> bool {
+    static NAME: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(&format!("(?i){SECRET_NAME}")).ok());
+    NAME.as_ref().is_none_or(|secret| secret.is_match(name))
+}
+
 /// Hides what looks like a credential, and the values of our own secret variables wherever they stand.
 pub fn masked(text: &str) -> String {
     let variables = std::env::vars_os()
@@ -45,17 +59,16 @@ pub fn masked(text: &str) -> String {
 }
 
 fn masked_with(text: &str, variables: impl Iterator<Item = (String, String)>) -> String {
-    static NAME: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(&format!("(?i){SECRET_NAME}")).ok());
     static VALUE: LazyLock<Option<Regex>> = LazyLock::new(|| {
         let leads = format!(
             r#"(?:{SECRET_NAME})["']? *[=:] *["']?|-(?:{SECRET_NAME}) +|bearer +|authorization: *basic +"#
         );
         Regex::new(&format!(r#"(?i)({leads})[^\s"',;&]+|(://)[^\s/@]+(@)"#)).ok()
     });
-    let (Some(name), Some(value)) = (&*NAME, &*VALUE) else { return MASK.into() };
+    let Some(value) = &*VALUE else { return MASK.into() };
 
     // A short value, such as "1" or "true", is a switch and would match all over the text.
-    let secrets = variables.filter(|(variable, secret)| secret.len() >= 8 && name.is_match(variable));
+    let secrets = variables.filter(|(variable, secret)| secret.len() >= 8 && is_secret_name(variable));
     let text = secrets.fold(text.to_owned(), |text, (_, secret)| text.replace(&secret, MASK));
     value.replace_all(&text, format!("${{1}}${{2}}{MASK}${{3}}")).into_owned()
 }

@@ -107,6 +107,10 @@ pub fn nanoseconds(time: f64) -> String {
     scaled(time, &[(1.0, "ns"), (1e3, "µs"), (1e6, "ms"), (1e9, "s"), (60e9, "min"), (3600e9, "h")])
 }
 
+pub fn seconds(time: f64) -> String {
+    nanoseconds(time * 1e9)
+}
+
 pub fn duration(time: Duration) -> String {
     nanoseconds(time.as_nanos() as f64)
 }

@@ -19,10 +19,12 @@ pub enum Counter {
     PcSamplesInKernel,
     PcSamplesElsewhere,
     PcSamplesDropped,
+    /// CPU samples that the reference agent took beside the GPU workload.
+    StackSamples,
 }
 
 impl Counter {
-    const ALL: [Self; 7] = [
+    const ALL: [Self; 8] = [
         Self::LaunchCallbacks,
         Self::KernelRecords,
         Self::BadTimestamps,
@@ -30,6 +32,7 @@ impl Counter {
         Self::PcSamplesInKernel,
         Self::PcSamplesElsewhere,
         Self::PcSamplesDropped,
+        Self::StackSamples,
     ];
 }
 

@@ -44,6 +44,8 @@ pub struct Recording {
 pub enum Fault {
     /// Burn this much in every launch call.
     Cost(Duration),
+    /// Burn this much for every kernel record, on the library's own threads.
+    Background(Duration),
     /// Lose this much memory in every launch call.
     Leak {
         bytes: u64,

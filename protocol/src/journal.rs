@@ -1,8 +1,9 @@
 //! An append-only file of JSON lines. Each line is one `write`, so it outlives a crash of its writer.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, Seek, Write};
 use std::marker::PhantomData;
+use std::os::fd::AsRawFd;
 use std::path::Path;
 
 use serde::Serialize;
@@ -48,6 +49,16 @@ impl<T: DeserializeOwned> Reader<T> {
             self.unfinished.clear();
         }
         Ok(entries)
+    }
+
+    /// Gives the space of what has been read back to the file system, where it allows that. It may be memory.
+    pub fn discard_read(&mut self) {
+        let (read, mode) = (
+            self.file.stream_position().unwrap_or(0),
+            libc::FALLOC_FL_PUNCH_HOLE | libc::FALLOC_FL_KEEP_SIZE,
+        );
+        // SAFETY: the call takes only numbers, and the descriptor is ours.
+        unsafe { libc::fallocate(self.file.get_ref().as_raw_fd(), mode, 0, read.cast_signed()) };
     }
 }
 

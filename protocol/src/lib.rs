@@ -5,11 +5,13 @@
 pub mod clock;
 pub mod counters;
 pub mod cpu;
+pub mod dear;
 pub mod injection;
 pub mod journal;
 pub mod loader;
 pub mod marks;
 pub mod memory;
+pub mod queue;
 pub mod sample;
 pub mod survey;
 pub mod workload;

@@ -6,6 +6,27 @@ use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
+use crate::dear::Dear;
+
+/// Follows the memory of some processes: exactly now and then, and by the kernel's running counts in between.
+#[derive(Default)]
+pub struct Gauge {
+    exact_and_rough: Dear<(Memory, Memory)>,
+}
+
+impl Gauge {
+    /// A process that has ended counts for nothing.
+    pub fn read<P: Display + Copy>(&mut self, processes: &[P], afresh: bool) -> Memory {
+        let sum = |read: fn(P) -> io::Result<Memory>| {
+            processes.iter().filter_map(|&process| read(process).ok()).fold(Memory::default(), Memory::add)
+        };
+        let rough = sum(Memory::roughly);
+        let (exact, rough_then) = *self.exact_and_rough.get(afresh, || (sum(Memory::exactly), rough));
+        let now = |field: fn(Memory) -> u64| (field(exact) + field(rough)).saturating_sub(field(rough_then));
+        Memory { bytes: now(|memory| memory.bytes), droppable_bytes: now(|memory| memory.droppable_bytes) }
+    }
+}
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Memory {
     /// Resident and swapped.
@@ -16,7 +37,7 @@ pub struct Memory {
 
 impl Memory {
     /// `smaps_rollup` is exact, and takes longer the more memory there is. It is only for the process's owner to read.
-    pub fn exactly(process: impl Display + Copy) -> io::Result<Self> {
+    fn exactly(process: impl Display + Copy) -> io::Result<Self> {
         let Ok(text) = fs::read_to_string(format!("/proc/{process}/smaps_rollup")) else {
             return Self::roughly(process);
         };
@@ -31,7 +52,8 @@ impl Memory {
 
     fn from_fields(text: &str, [resident, swapped]: [&str; 2], [anonymous, shared]: [&str; 2]) -> Self {
         let bytes = |key: &str| {
-            let value = text.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(':')?.strip_suffix("kB"));
+            let value =
+                text.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(':')?.strip_suffix("kB"));
             value.and_then(|value| value.trim().parse::<u64>().ok()).unwrap_or(0) * 1024
         };
         Self {
@@ -50,7 +72,10 @@ impl Add for Memory {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
-        Self { bytes: self.bytes + other.bytes, droppable_bytes: self.droppable_bytes + other.droppable_bytes }
+        Self {
+            bytes: self.bytes + other.bytes,
+            droppable_bytes: self.droppable_bytes + other.droppable_bytes,
+        }
     }
 }
 

@@ -70,6 +70,8 @@ pub unsafe fn is_known_kernel(name: *const c_char) -> bool {
     !name.is_null() && [TICK_KERNEL, SPIN_KERNEL].contains(&unsafe { CStr::from_ptr(name) })
 }
 
+/// Gives the number of our kernels that it kept.
+///
 /// # Safety
 /// CUPTI has filled `buffer` with `valid` bytes of records.
 pub unsafe fn count_records(
@@ -78,7 +80,7 @@ pub unsafe fn count_records(
     faults: &[Fault],
     buffer: *mut u8,
     valid: usize,
-) {
+) -> u64 {
     static SEEN: AtomicU64 = AtomicU64::new(0);
 
     let (mut record, mut known, mut bad_times) = (ptr::null_mut(), 0, 0);
@@ -95,9 +97,11 @@ pub unsafe fn count_records(
         }
     }
     let earlier = SEEN.fetch_add(known, Ordering::Relaxed);
-    counters
-        .add(Counter::KernelRecords, known.saturating_sub(faults::records_to_drop(faults, earlier, known)));
+    let kept = known.saturating_sub(faults::records_to_drop(faults, earlier, known));
+    faults::on_records(faults, known);
+    counters.add(Counter::KernelRecords, kept);
     counters.add(Counter::BadTimestamps, bad_times);
+    kept
 }
 
 pub fn count_dropped(cupti: &Cupti, counters: &SharedCounters) {

@@ -1,7 +1,7 @@
 //! The faults that `--plant` asks for.
 
 use memmap2::MmapOptions;
-use selftest_protocol::clock::now_ns;
+use selftest_protocol::clock::{now_ns, read_ns};
 use selftest_protocol::injection::Fault;
 
 /// A hang or a crash comes at this launch call, so that there is something recorded to survive it.
@@ -18,7 +18,18 @@ pub fn on_launch(faults: &[Fault], earlier: u64) {
                 std::thread::park();
             },
             Fault::Crash if earlier + 1 >= FATAL_LAUNCH => std::process::abort(),
-            Fault::Hang | Fault::Crash | Fault::Drop { .. } => {}
+            Fault::Hang | Fault::Crash | Fault::Drop { .. } | Fault::Background(_) => {}
+        }
+    }
+}
+
+/// This burns CPU time and not wall time, since the thread may have to share its CPU.
+pub fn on_records(faults: &[Fault], count: u64) {
+    let cpu_ns = || read_ns(libc::CLOCK_THREAD_CPUTIME_ID).unwrap_or(u64::MAX);
+    for fault in faults {
+        if let Fault::Background(cost) = fault {
+            let until = cpu_ns().saturating_add(cost.as_nanos() as u64 * count);
+            while cpu_ns() < until {}
         }
     }
 }

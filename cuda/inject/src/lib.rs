@@ -10,6 +10,7 @@ mod forwarder;
 mod hold;
 mod host;
 mod locate;
+mod outbox;
 mod pc_sampling;
 mod recorder;
 

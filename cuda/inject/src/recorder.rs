@@ -23,11 +23,14 @@ use selftest_protocol::injection::{Event, Recording, counters_path};
 use crate::activity::{self, BufferPool};
 use crate::cupti::{Cupti, Status, ask_driver};
 use crate::host::{guard, note};
+use crate::outbox::Outbox;
 use crate::pc_sampling::PcSampler;
 use crate::{faults, locate};
 
 /// A crash loses at most this much of the kernel records and PC samples.
 const COLLECT_EVERY: Duration = Duration::from_millis(250);
+/// With an agent, records go more often, so that its queue is filled evenly.
+const SEND_EVERY: Duration = Duration::from_millis(50);
 
 static RECORDER: OnceLock<Recorder> = OnceLock::new();
 
@@ -36,6 +39,7 @@ struct Recorder {
     counters: SharedCounters,
     recording: &'static Recording,
     pool: BufferPool,
+    outbox: Option<Outbox>,
     collection: Mutex<Collection>,
     pid: u32,
 }
@@ -50,8 +54,15 @@ pub fn start(folder: &Path, recording: &'static Recording) -> Option<()> {
     let pid = std::process::id();
     let cupti = find_cupti(recording)?;
     let counters = SharedCounters::create(&counters_path(folder, pid)).ok()?;
-    let recorder =
-        Recorder { cupti, counters, recording, pool: BufferPool::new(), collection: Mutex::default(), pid };
+    let recorder = Recorder {
+        cupti,
+        counters,
+        recording,
+        pool: BufferPool::new(),
+        outbox: Outbox::open(folder),
+        collection: Mutex::default(),
+        pid,
+    };
     let recorder = RECORDER.get_or_init(|| recorder);
 
     let subscriber = recorder.cupti.subscribe(on_callback).ok()?;
@@ -111,15 +122,18 @@ impl Recorder {
 
     fn collect_until_finished(&self) {
         loop {
-            thread::sleep(COLLECT_EVERY);
+            thread::sleep(if self.outbox.is_some() { SEND_EVERY } else { COLLECT_EVERY });
             let Some(mut collection) = self.collection() else { continue };
             if collection.finished {
                 return;
             }
-            if let Some(sampler) = &mut collection.sampler {
-                sampler.collect(&self.cupti, &self.counters);
-            }
             let _ = self.cupti.flush(false);
+            if let Some(sampler) = &mut collection.sampler {
+                let so_far = || self.counters.add(Counter::PcSamplesInKernel, 0);
+                let before = so_far();
+                sampler.collect(&self.cupti, &self.counters);
+                self.outbox.iter().for_each(|outbox| outbox.send_pc_samples(so_far() - before));
+            }
         }
     }
 
@@ -195,7 +209,7 @@ unsafe extern "C" fn on_buffer_completed(
 ) {
     with_recorder(|recorder| {
         // SAFETY: CUPTI has just given this buffer back, with `valid` bytes of records.
-        unsafe {
+        let kept = unsafe {
             activity::count_records(
                 &recorder.cupti,
                 &recorder.counters,
@@ -205,6 +219,7 @@ unsafe extern "C" fn on_buffer_completed(
             )
         };
         recorder.pool.take_back(buffer);
+        recorder.outbox.iter().for_each(|outbox| outbox.send_kernels(kept));
         activity::count_dropped(&recorder.cupti, &recorder.counters);
     });
 }

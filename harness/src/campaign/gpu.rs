@@ -6,24 +6,32 @@ use std::time::Duration;
 use selftest_bpf::Probes;
 
 use super::Watcher;
+use super::launcher::{self, Bisect, Use};
 use crate::evidence::cpu::{CpuEvidence, CpuObstacle};
-use crate::evidence::gpu::{Device, Evidence, Obstacle, SaidInLog};
+use crate::evidence::gpu::{AgentLimit, Evidence, Limits, Obstacle, SaidInLog};
 use crate::evidence::{Ending, Stage, Stop};
 use crate::host::agent_log::AgentLog;
+use crate::host::cgroup::{Cgroup, Nursery};
 use crate::host::deadline::{Deadline, pause};
 use crate::host::run_folder::RunFolder;
 use crate::host::{facts, survey};
 use crate::judge::gpu::needs;
+use crate::judge::launcher::breaks;
 use crate::plan::Arm;
-use crate::plan::gpu::{MOST_REPEATS, PAIRS_PER_REPEAT, Plan, Purpose, ROUND_PAIRS};
+use crate::plan::gpu::{LONGEST_REPEATED, MOST_REPEATS, PAIRS_PER_REPEAT, Plan, Purpose};
 use crate::profiler::AgentRole;
 use crate::trial::agent::Source;
 use crate::trial::cpu::CpuRunner;
-use crate::trial::gpu::Runner;
+use crate::trial::gpu::{Bounds, Runner};
 use crate::units::Bytes;
+
+/// A running agent is left this share of its limit, or half of the room that it had if that is less.
+const AGENT_MARGIN: f64 = 0.2;
 
 pub fn run(plan: &Plan, watcher: Watcher) -> io::Result<Evidence> {
     let (end, deadline) = (super::begin(), Deadline::after(plan.deadline())?);
+    // It comes first because on cgroup v2 we must be alone, with no child, to make one.
+    let nursery = plan.memory_limit.map(|_| Nursery::open()).transpose();
     let folder = RunFolder::create(plan.simulate);
     let device = match &folder {
         Ok(folder) => survey::find_gpu(folder, plan.api, &plan.gpu, &deadline)?,
@@ -31,13 +39,34 @@ pub fn run(plan: &Plan, watcher: Watcher) -> io::Result<Evidence> {
     };
     let usable = device.clone().ok().filter(|device| plan.allow_busy || device.users().is_empty());
     let (afterwards, trials, cpu, said_in_log) = Default::default();
+    let limits = Limits { no_cgroup: nursery.as_ref().err().cloned(), agent: None };
     let (mut evidence, mut stopped) =
-        (Evidence { run: end(None), device, afterwards, trials, cpu, said_in_log }, None);
+        (Evidence { run: end(None), device, afterwards, trials, cpu, said_in_log, limits }, None);
+    let Ok(folder) = &folder else { return Ok(evidence) };
 
-    if let (Ok(folder), Some(device)) = (&folder, usable) {
+    let source = plan.profiler.agent.as_ref().map(Source::find);
+    evidence.cpu = find_profiler(plan, source.as_ref(), folder, &deadline)?;
+    let missing = evidence
+        .cpu
+        .as_ref()
+        .is_some_and(|cpu| cpu.obstacle.is_some() || cpu.launcher.iter().any(|it| it.unanswered.is_some()));
+    if let Some(device) = usable.filter(|_| !missing) {
         folder.parts.pin_driver(&device.driver_library)?;
-        let runner = runner(plan, folder, &deadline, &device, evidence.run.node.cpus);
-        match (Campaign { runner, evidence: &mut evidence, watcher, behind_us: Duration::ZERO }).climb() {
+        let runner = Runner {
+            plan,
+            folder,
+            deadline: &deadline,
+            device: device.gpu.index,
+            cpus: evidence.run.node.cpus,
+            bounds: bounds(nursery.ok().flatten(), source.as_ref(), &mut evidence.limits),
+            agent: beside_gpu(plan, source.as_ref()),
+            launcher: None,
+            slowest_overhead: Duration::ZERO,
+        };
+        let mut campaign = Campaign { runner, evidence: &mut evidence, watcher, behind_us: Duration::ZERO };
+        let outcome = campaign.climb(source);
+        campaign.bisect()?;
+        match outcome {
             Ok(()) => {
                 let device = survey::find_gpu(folder, plan.api, &plan.gpu, &deadline)?;
                 evidence.afterwards = device.ok().and_then(|device| device.gpu.nvml.ok());
@@ -50,18 +79,53 @@ pub fn run(plan: &Plan, watcher: Watcher) -> io::Result<Evidence> {
     Ok(Evidence { run: end(stopped), ..evidence })
 }
 
-fn runner<'a>(
-    plan: &'a Plan,
-    folder: &'a RunFolder,
-    deadline: &'a Deadline,
-    device: &Device,
-    cpus: usize,
-) -> Runner<'a> {
+type Found = Result<Source, CpuObstacle>;
+
+/// What is known before any trial: that the profiler is not there, or what a launcher says of itself.
+fn find_profiler(
+    plan: &Plan,
+    source: Option<&Found>,
+    folder: &RunFolder,
+    deadline: &Deadline,
+) -> io::Result<Option<CpuEvidence>> {
+    Ok(match source {
+        Some(Err(obstacle @ (CpuObstacle::NotInstalled { .. } | CpuObstacle::SeveralRunning(_)))) => {
+            Some(CpuEvidence { obstacle: Some(obstacle.clone()), ..CpuEvidence::default() })
+        }
+        Some(Ok(Source::Start { program, .. })) => {
+            let purpose = if plan.simulate { Use::SimulatedGpu } else { Use::Gpu };
+            let launcher = launcher::survey(&plan.profiler, program, purpose, folder, deadline)?;
+            launcher.is_some().then(|| CpuEvidence { launcher, ..CpuEvidence::default() })
+        }
+        _ => None,
+    })
+}
+
+fn beside_gpu(plan: &Plan, source: Option<&Found>) -> Option<Source> {
+    let (agent, source) = (plan.profiler.agent.as_ref()?, source?.as_ref().ok()?);
+    match agent.role {
+        AgentRole::Foreign => Some(source.clone()),
+        AgentRole::Reference { collector, .. } => {
+            Some(Source::Start { program: source.program()?.into(), arguments: collector.arguments() })
+        }
+        AgentRole::Launcher(_) => None,
+    }
+}
+
+fn bounds(nursery: Option<Nursery>, source: Option<&Found>, limits: &mut Limits) -> Bounds {
+    let mut limited_agent = || {
+        let Ok(Source::Running(process)) = source? else { return None };
+        let cgroup = Cgroup::of(process.pid)?.tightest_apart_from_us()?;
+        let (limit, room) = (cgroup.limit()?, cgroup.room()?);
+        limits.agent = Some(AgentLimit { limit, room });
+        Some((cgroup, Bytes(((limit.0 as f64 * AGENT_MARGIN) as u64).min(room.0 / 2))))
+    };
     // A leak must not endanger the node's other work.
-    let safe = facts::available_memory().map(|available| Bytes(available.0 / 2));
-    let memory_ceiling = plan.memory_limit.into_iter().chain(safe).min();
-    let (device, slowest_overhead) = (device.gpu.index, Duration::ZERO);
-    Runner { plan, folder, deadline, device, cpus, memory_ceiling, agent: None, slowest_overhead }
+    Bounds {
+        safe: facts::available_memory().map(|available| Bytes(available.0 / 2)),
+        nursery,
+        agent: limited_agent(),
+    }
 }
 
 enum Halt {
@@ -84,14 +148,15 @@ struct Campaign<'a> {
 }
 
 impl Campaign<'_> {
-    fn climb(&mut self) -> Result<(), Halt> {
+    fn climb(&mut self, source: Option<Found>) -> Result<(), Halt> {
         let plan = self.runner.plan;
         let log = plan.profiler.agent.iter().find_map(|agent| agent.log.as_deref()).map(AgentLog::from_now);
-        self.observe()?;
-        self.measure(ROUND_PAIRS)?;
+        self.observe(source)?;
+        self.measure(plan.round_pairs)?;
         for _ in 0..MOST_REPEATS {
-            if needs::repeat(plan, self.evidence) && self.runner.deadline.left() > plan.expected_length() * 2
-            {
+            let has_time =
+                plan.duration <= LONGEST_REPEATED && self.runner.deadline.left() > plan.expected_length() * 2;
+            if has_time && needs::repeat(plan, self.evidence) {
                 self.measure(PAIRS_PER_REPEAT)?;
             }
         }
@@ -99,33 +164,63 @@ impl Campaign<'_> {
     }
 
     /// The trials that carry probes. None is left attached for the trials that are timed.
-    fn observe(&mut self) -> Result<(), Halt> {
-        let Runner { plan, folder, deadline, .. } = self.runner;
-        let source = plan.profiler.agent.as_ref().map(Source::find);
-        if let Some(Err(obstacle @ (CpuObstacle::NotInstalled { .. } | CpuObstacle::SeveralRunning(_)))) =
-            &source
-        {
-            self.evidence.cpu =
-                Some(CpuEvidence { obstacle: Some(obstacle.clone()), ..CpuEvidence::default() });
-            return Err(Halt::RungBroke);
-        }
-        let foreign = plan.profiler.agent.as_ref().is_some_and(|agent| agent.role == AgentRole::Foreign);
-        self.runner.agent = source.clone().and_then(Result::ok).filter(|_| foreign);
-
+    fn observe(&mut self, source: Option<Found>) -> Result<(), Halt> {
+        let plan = self.runner.plan;
         self.trial(Purpose::WarmUp, Arm::Baseline, None)?;
         let mut probes = Probes::load();
+        let launcher =
+            self.evidence.cpu.as_ref().and_then(|cpu| cpu.launcher.as_ref()).zip(plan.profiler.launcher());
+        self.runner.launcher =
+            launcher.map(|(evidence, agent)| launcher::recipe(evidence, agent, false, true));
+        // A launcher's CPU side can be judged even where its GPU side cannot.
+        let (before, after) = if launcher.is_some() { (source, None) } else { (None, source) };
+        self.cpu_phase(before, &mut probes)?;
         self.witness(probes.as_mut().ok())?;
         if !needs::measuring(plan, self.evidence) {
             return Err(Halt::RungBroke);
         }
+        self.cpu_phase(after, &mut probes)
+    }
+
+    fn cpu_phase(
+        &mut self,
+        source: Option<Found>,
+        probes: &mut Result<Probes, selftest_bpf::Error>,
+    ) -> Result<(), Halt> {
+        let Runner { plan, folder, deadline, .. } = self.runner;
         let Some((cpu_plan, source)) = plan.cpu.as_ref().zip(source) else { return Ok(()) };
-        let watcher = &mut |step, done| (self.watcher)(step, self.behind_us + done);
+        let watcher = &mut |step, done| (self.watcher)(step, self.behind_us + done, None);
         let runner = CpuRunner { profiler: &plan.profiler, plan: cpu_plan, folder, deadline, watcher };
-        let cpu = self.evidence.cpu.insert(super::cpu::phase(runner, &source, &mut probes)?);
+        let launcher = self.evidence.cpu.take().and_then(|cpu| cpu.launcher);
+        let cpu = self.evidence.cpu.insert(super::cpu::phase(runner, &source, launcher, probes)?);
         self.behind_us += cpu_plan.duration;
         // The reference library does not need the reference sampler.
         let endings = cpu.baseline.iter().chain(&cpu.profiled).map(|trial| &trial.ending);
-        endings.filter(|ending| foreign || **ending != Ending::AgentGone).try_for_each(go_on_after)
+        endings
+            .filter(|ending| !cpu_plan.agent.is_reference() || **ending != Ending::AgentGone)
+            .try_for_each(go_on_after)
+    }
+
+    /// Unless the CPU phase has had one already.
+    fn bisect(&mut self) -> io::Result<()> {
+        let Runner { plan, folder, deadline, .. } = self.runner;
+        let broke = self.evidence.launches().any(|launch| breaks(launch, plan.simulate));
+        let evidence = self
+            .evidence
+            .cpu
+            .as_mut()
+            .and_then(|cpu| cpu.launcher.as_mut())
+            .filter(|it| broke && it.bisect.is_empty());
+        let Some((evidence, recipe)) = evidence.zip(self.runner.launcher.take()) else { return Ok(()) };
+        (self.watcher)(launcher::BISECTING, self.behind_us, None);
+        let attempt = &mut |recipe| {
+            self.runner.launcher = Some(recipe);
+            let trial = self.runner.run(Purpose::Witness, Arm::Profiled, None, &mut |_, _| ())?;
+            let launches = trial.processes.into_iter().filter_map(|process| process.launch);
+            Ok(launches.max_by_key(|launch| breaks(launch, plan.simulate)))
+        };
+        evidence.bisect = Bisect { folder, deadline, simulated: plan.simulate, attempt }.run(&recipe)?;
+        Ok(())
     }
 
     /// A uretprobe kills a process whose seccomp filter does not know its system call. That is our doing, so a
@@ -163,8 +258,14 @@ impl Campaign<'_> {
             (Purpose::Long, Arm::Baseline) => "long trial without the profiler",
             (Purpose::Round, _) => "timing rounds",
         };
-        let length = self.runner.plan.length(purpose);
-        let mut tick = |elapsed: Duration| (self.watcher)(step, self.behind_us + elapsed.min(length));
+        let length = self.runner.plan.length(purpose, arm);
+        let mut tick = |elapsed: Duration, memory: Option<Bytes>| {
+            (self.watcher)(
+                step,
+                self.behind_us + elapsed.min(length),
+                memory.filter(|_| purpose == Purpose::Long),
+            )
+        };
         let trial = self.runner.run(purpose, arm, probes, &mut tick)?;
         self.behind_us += length;
         let outcome = go_on_after(&trial.ending);

@@ -2,14 +2,16 @@
 
 pub mod cpu;
 pub mod gpu;
+pub mod launcher;
 
 use std::time::{Duration, Instant, SystemTime};
 
 use crate::evidence::{Run, Stop};
 use crate::host::facts;
+use crate::units::Bytes;
 
-/// Called often, with the step that is running and how much of the planned work is behind the run.
-pub type Watcher<'a> = &'a mut dyn FnMut(&'static str, Duration);
+/// Called often, with the step that is running, how much of the planned work is behind the run, and the memory in use.
+pub type Watcher<'a> = &'a mut dyn FnMut(&'static str, Duration, Option<Bytes>);
 
 /// Notes the start of a run, and gives what describes it at its end.
 pub fn begin() -> impl Fn(Option<Stop>) -> Run {

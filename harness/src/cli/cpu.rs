@@ -75,7 +75,9 @@ pub fn run(options: &Options) -> Result<Verdict, Error> {
     let (run, evidence) = {
         let mut progress = Progress::new(plan.duration, false);
         let timeout = options.timeout.unwrap_or_else(|| plan.deadline());
-        campaign::cpu::run(&profiler, &plan, timeout, &mut |step, done| progress.show(step, done))?
+        campaign::cpu::run(&profiler, &plan, timeout, &mut |step, done, memory| {
+            progress.show(step, done, memory)
+        })?
     };
     let report = judge::cpu::report(&profiler, &plan, &run, &evidence);
     output.write(&report)?;

@@ -10,8 +10,9 @@ use super::output::OutputOptions;
 use super::profiler::{LibraryOptions, ProfilerOptions};
 use super::progress::Progress;
 use super::{DAY, Error, parse_timeout};
+use crate::host::cgroup;
 use crate::plan::cpu::CpuPlan;
-use crate::plan::gpu::{GpuChoice, Load, Plan};
+use crate::plan::gpu::{GpuChoice, Load, Plan, ROUND_PAIRS};
 use crate::report::Verdict;
 use crate::units::{self, Bytes, Rate, parse_duration};
 use crate::{campaign, judge};
@@ -90,7 +91,8 @@ struct Budgets {
     #[arg(value_parser = |text: &str| parse_duration(text, Duration::from_nanos(1)..=Duration::from_secs(1)))]
     max_overhead: Duration,
 
-    /// Memory that the profiled workload must stay under for a day: 512Mi, 2Gi, 500MB
+    /// Memory for the workload and the agent that we start. The kernel kills them at it, and they must be set to
+    /// stay under it for a day: 512Mi, 2Gi, 500MB
     #[arg(long, value_name = "SIZE")]
     memory_limit: Option<Bytes>,
 }
@@ -107,9 +109,12 @@ enum ShapeName {
 pub fn run(options: &Options) -> Result<Verdict, Error> {
     let plan = options.plan().map_err(Error::Usage)?;
     let output = options.output.open().map_err(Error::Usage)?;
+    if plan.memory_limit.is_some() {
+        cgroup::seek_scope();
+    }
     let evidence = {
         let mut progress = Progress::new(plan.expected_length(), plan.simulate);
-        campaign::gpu::run(&plan, &mut |step, done| progress.show(step, done))?
+        campaign::gpu::run(&plan, &mut |step, done, memory| progress.show(step, done, memory))?
     };
     let report = judge::gpu::report(&plan, &evidence);
     output.write(&report)?;
@@ -131,6 +136,7 @@ impl Options {
             profiler,
             cpu,
             duration: self.duration,
+            round_pairs: ROUND_PAIRS,
             max_overhead: self.budgets.max_overhead,
             memory_limit: self.budgets.memory_limit,
             simulate: self.simulate,

@@ -1,5 +1,6 @@
 //! The command line.
 
+mod collector;
 mod cpu;
 mod doctor;
 mod explain;
@@ -20,7 +21,7 @@ use std::time::Duration;
 use clap::{Parser, Subcommand, ValueEnum};
 
 use crate::host::keeper;
-use crate::profiler::reference::SAMPLER_COMMAND;
+use crate::profiler::reference::{COLLECTOR_COMMAND, SAMPLER_COMMAND};
 use crate::report::Verdict;
 use crate::text::printable;
 use crate::units::parse_duration;
@@ -65,6 +66,8 @@ enum Command {
     Explain(explain::Options),
     #[command(name = SAMPLER_COMMAND, hide = true)]
     Sampler(sampler::Options),
+    #[command(name = COLLECTOR_COMMAND, hide = true)]
+    Collector(collector::Options),
     #[command(name = keeper::COMMAND, hide = true)]
     Keep { commands: String },
 }
@@ -94,6 +97,7 @@ pub fn main() -> ExitCode {
             Command::Doctor(options) => doctor::run(&options),
             Command::Inspect(options) => inspect::run(&options),
             Command::Explain(options) => explain::run(&options),
+            Command::Collector(options) => Ok(collector::run(&options).map(|()| Verdict::Pass)?),
             Command::Keep { commands } => keeper::keep(&commands),
             Command::Sampler(options) => Ok(sampler::run(&options).map(|()| Verdict::Pass)?),
         }

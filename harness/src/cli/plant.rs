@@ -13,21 +13,39 @@ const MOST_LEAK: Bytes = Bytes(1 << 20);
 #[derive(Debug, Clone)]
 pub struct Plant {
     pub text: String,
-    /// `None` for a fault of the sampler.
-    pub in_library: Option<Fault>,
+    pub site: Site,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Site {
+    Library(Fault),
+    Sampler,
+    /// The collector's time for a record of the library's, and for a CPU sample.
+    Service(Duration),
+    SampleCost(Duration),
 }
 
 pub fn parse(text: &str) -> Result<Plant, String> {
     let text = text.trim();
-    let in_library = SamplerFault::from_str(text, false).is_err().then(|| library_fault(text)).transpose()?;
-    Ok(Plant { text: text.into(), in_library })
+    let site = match text.split_once('=') {
+        Some(("service", time)) => Site::Service(cost(time)?),
+        Some(("sample-cost", time)) => {
+            Site::SampleCost(parse_duration(time, Duration::from_nanos(1)..=Duration::from_secs(1))?)
+        }
+        _ if SamplerFault::from_str(text, false).is_ok() => Site::Sampler,
+        _ => Site::Library(library_fault(text)?),
+    };
+    Ok(Plant { text: text.into(), site })
+}
+
+fn cost(time: &str) -> Result<Duration, String> {
+    parse_duration(time, Duration::from_nanos(1)..=Duration::from_millis(5))
 }
 
 fn library_fault(text: &str) -> Result<Fault, String> {
     match text.split_once('=').unwrap_or((text, "")) {
-        ("cost", time) => {
-            parse_duration(time, Duration::from_nanos(1)..=Duration::from_millis(5)).map(Fault::Cost)
-        }
+        ("cost", time) => cost(time).map(Fault::Cost),
+        ("background", time) => cost(time).map(Fault::Background),
         ("leak", size) => match size.parse()? {
             size if size > MOST_LEAK => Err(format!("a leak can be at most {MOST_LEAK} a launch")),
             Bytes(bytes) => Ok(Fault::Leak { bytes }),
@@ -41,8 +59,8 @@ fn library_fault(text: &str) -> Result<Fault, String> {
         ("hang", "") => Ok(Fault::Hang),
         ("crash", "") => Ok(Fault::Crash),
         _ => {
-            Err("the library's faults are cost=25us, leak=300B, drop=5%, hang and crash; the sampler's are \
-                  no-attach, ignore-pid, truncate-stacks and drop-output"
+            Err("the library's faults are cost=25us, background=25us, leak=300B, drop=5%, hang and crash; the \
+                  agent's are service=25us, sample-cost=15ms, no-attach, ignore-pid, truncate-stacks and drop-output"
                 .into())
         }
     }

@@ -10,10 +10,11 @@ use clap::{Args, value_parser};
 use selftest_protocol::INJECTION_VARIABLE;
 use selftest_protocol::injection::Recording;
 
-use super::plant::{self, Plant};
+use super::plant::{self, Plant, Site};
 use super::{Switch, parse_path};
 use crate::profiler::description::{BUILT_IN, Description, Kind, Unwinds};
 use crate::profiler::launcher::Dialect;
+use crate::profiler::reference::Collector;
 use crate::profiler::template::{Template, Variable};
 use crate::profiler::{Agent, AgentRole, Library, MemoryPromise, Profiler, reference};
 use crate::text::decode;
@@ -46,8 +47,8 @@ pub struct ProfilerOptions {
     #[arg(long, value_name = "on|off", hide_possible_values = true, ignore_case = true)]
     frame_pointers: Option<Switch>,
 
-    /// Plant faults in the reference profiler. In its library: cost=25us, leak=300B, drop=5%, hang, crash.
-    /// In its sampler: no-attach, ignore-pid, truncate-stacks, drop-output
+    /// Plant faults in the reference profiler. In its library: cost=25us, background=25us, leak=300B, drop=5%, hang, crash.
+    /// In its agent: service=25us, sample-cost=15ms, no-attach, ignore-pid, truncate-stacks, drop-output
     #[arg(long, value_name = "FAULT", value_parser = plant::parse, value_delimiter = ',')]
     plant: Vec<Plant>,
 }
@@ -80,9 +81,9 @@ pub struct LibraryOptions {
 
 impl ProfilerOptions {
     pub fn for_cpu(&self) -> Result<Profiler, String> {
-        if let Some(plant) = self.plant.iter().find(|plant| plant.in_library.is_some()) {
+        if let Some(plant) = self.plant.iter().find(|plant| plant.site != Site::Sampler) {
             return Err(format!(
-                "--plant {} is a fault of the GPU library: use it with selftest gpu",
+                "--plant {} is a fault that needs kernels: use it with selftest gpu",
                 plant.text
             ));
         }
@@ -142,7 +143,7 @@ impl ProfilerOptions {
             let executable = std::env::current_exe()
                 .map_err(|error| format!("cannot find our own executable: {error}"))?;
             let faults =
-                self.plant.iter().filter(|plant| plant.in_library.is_none()).map(|plant| plant.text.clone());
+                self.plant.iter().filter(|plant| plant.site == Site::Sampler).map(|plant| plant.text.clone());
             return Ok(reference::description(&executable.to_string_lossy(), &faults.collect::<Vec<_>>()));
         }
         if !self.plant.is_empty() {
@@ -172,8 +173,25 @@ impl ProfilerOptions {
         Ok(Library::Reference(Recording {
             cupti: options.cupti.clone(),
             pc_sampling: options.pc_sampling == Switch::On,
-            faults: self.plant.iter().filter_map(|plant| plant.in_library).collect(),
+            faults: self
+                .plant
+                .iter()
+                .filter_map(|plant| if let Site::Library(fault) = plant.site { Some(fault) } else { None })
+                .collect(),
         }))
+    }
+
+    fn collector(&self) -> Collector {
+        let mut collector =
+            Collector { samples_stacks: self.samples_per_sec.is_some(), ..Collector::default() };
+        for plant in &self.plant {
+            match plant.site {
+                Site::Service(cost) => collector.service += cost,
+                Site::SampleCost(cost) => (collector.sample_cost, collector.samples_stacks) = (cost, true),
+                Site::Library(_) | Site::Sampler => {}
+            }
+        }
+        collector
     }
 
     /// All of it but its library.
@@ -203,8 +221,8 @@ impl ProfilerOptions {
         }
         if let Some(path) = &self.profiler_path {
             let program = command.as_mut().and_then(|command| command.first_mut()).filter(|_| !is_reference);
-            let program =
-                program.ok_or_else(|| format!("--profiler-path: selftest does not start {name} from a file"))?;
+            let program = program
+                .ok_or_else(|| format!("--profiler-path: selftest does not start {name} from a file"))?;
             // The tools of rocprof-sys lie together. Unless a mode was named, the one that is given sets it.
             let named_mode = description.dialect == Dialect::RocprofSys && name != "rocprof-sys";
             let tool = program.fill(|_| String::new());
@@ -224,22 +242,26 @@ impl ProfilerOptions {
         {
             return Err(format!("--samples-per-sec: the command of {name} has no ${{rate}}"));
         }
-        let has_faults = self.plant.iter().any(|plant| plant.in_library.is_none());
+        let has_faults = self.plant.iter().any(|plant| plant.site == Site::Sampler);
         let agent = Agent {
             pid: self.agent_pid,
             command,
             process_name: description.process_name.clone().filter(|_| self.profiler_path.is_none()),
             unwinds: description.unwinds,
             samples_per_sec: self.samples_per_sec.or(description.samples_per_sec.map(NonZeroU32::get)),
-            ready_within: description.ready_within.unwrap_or(if launches { LAUNCH_WITHIN } else { READY_WITHIN }),
+            ready_within: description.ready_within.unwrap_or(if launches {
+                LAUNCH_WITHIN
+            } else {
+                READY_WITHIN
+            }),
             flush_within: description.flush_within.unwrap_or(FLUSH_WITHIN),
             output: description.output.clone(),
             log: None,
             role: match () {
- () if is_reference => AgentRole::Reference { has_faults },
- () if launches => AgentRole::Launcher(description.dialect),
- () => AgentRole::Foreign,
-},
+                () if is_reference => AgentRole::Reference { has_faults, collector: self.collector() },
+                () if launches => AgentRole::Launcher(description.dialect),
+                () => AgentRole::Foreign,
+            },
         };
         Ok(Some(agent)
             .filter(|agent| agent.pid.is_some() || agent.command.is_some() || agent.process_name.is_some()))

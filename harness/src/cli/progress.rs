@@ -1,15 +1,24 @@
-//! Progress on standard error: a bar on a terminal, and a line for each step anywhere else.
+//! Progress on standard error: a bar on a terminal. Anywhere else, a line for each step, and now and then in a long one.
 
 use std::io::{self, Write};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use crate::units::{self, Bytes};
+
+const LEAST_BETWEEN_LINES: Duration = Duration::from_secs(5);
+const MOST_LINES: u32 = 120;
+/// Drawing the bar is a part of what metering costs.
+const BETWEEN_DRAWS: Duration = Duration::from_millis(200);
 
 pub struct Progress {
     /// Hidden off a terminal, and cleared when dropped.
     bar: ProgressBar,
+    expected: Duration,
     prefix: &'static str,
     step: &'static str,
+    shown: Instant,
 }
 
 impl Progress {
@@ -18,16 +27,36 @@ impl Progress {
         let style = style.unwrap_or_else(|_| ProgressStyle::default_bar()).progress_chars("=> ");
         let bar = ProgressBar::new(expected.as_millis() as u64);
         let bar = bar.with_style(style).with_finish(ProgressFinish::AndClear);
-        Self { bar, prefix: if simulated { "simulated: " } else { "" }, step: "" }
+        Self {
+            bar,
+            expected,
+            prefix: if simulated { "simulated: " } else { "" },
+            step: "",
+            shown: Instant::now(),
+        }
     }
 
-    pub fn show(&mut self, step: &'static str, done: Duration) {
-        if std::mem::replace(&mut self.step, step) != step {
-            self.bar.set_message(format!("{}{step}", self.prefix));
-            if self.bar.is_hidden() {
-                let _ = writeln!(io::stderr(), "{}{step}", self.prefix);
-            }
+    pub fn show(&mut self, step: &'static str, done: Duration, memory: Option<Bytes>) {
+        let is_new = std::mem::replace(&mut self.step, step) != step;
+        let gap = if self.bar.is_hidden() {
+            LEAST_BETWEEN_LINES.max(self.expected / MOST_LINES)
+        } else {
+            BETWEEN_DRAWS
+        };
+        if !is_new && self.shown.elapsed() < gap {
+            return;
         }
+        self.shown = Instant::now();
+        let line = format!(
+            "{}{step}{}",
+            self.prefix,
+            memory.map(|memory| format!(", {memory}")).unwrap_or_default()
+        );
+        if self.bar.is_hidden() {
+            let so_far = format!(", {} of about {}", units::duration(done), units::duration(self.expected));
+            let _ = writeln!(io::stderr(), "{line}{}", if is_new { "" } else { &so_far });
+        }
+        self.bar.set_message(line);
         self.bar.set_position(done.as_millis() as u64);
     }
 }

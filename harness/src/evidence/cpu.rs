@@ -4,7 +4,11 @@ use std::time::Duration;
 
 use selftest_bpf::{Inventory, LifeEvent, Ticks};
 use selftest_capture::Capture;
+use selftest_protocol::counters::Counts;
+use selftest_protocol::sample::Usage;
 
+use super::launcher::{LaunchRecord, LauncherEvidence};
+use super::output::OutputError;
 use super::{Ending, Stop};
 
 #[derive(Debug, Clone, Default)]
@@ -16,6 +20,7 @@ pub struct CpuEvidence {
     pub hardware_counters: bool,
     /// Whether the agent has an output that can be read from here.
     pub output_readable: bool,
+    pub launcher: Option<LauncherEvidence>,
     pub baseline: Option<CpuTrial>,
     pub profiled: Option<CpuTrial>,
 }
@@ -46,6 +51,7 @@ pub struct CpuTrial {
     pub agent: Option<AgentRecord>,
     pub witnessed: Option<Witnessed>,
     pub output: Option<Result<Capture, OutputError>>,
+    pub launch: Option<LaunchRecord>,
 }
 
 /// The truth about the measured chain, summed over its threads.
@@ -81,6 +87,10 @@ pub struct AgentRecord {
     pub knows_workload: Option<bool>,
     /// The end of its output, masked.
     pub log: String,
+    /// When the measured CPU chain began, and when it ended.
+    pub usage: Vec<Usage>,
+    /// What the reference agent served.
+    pub served: Option<Counts>,
 }
 
 /// How an agent ended before it was asked to.
@@ -91,21 +101,17 @@ pub enum Gone {
     Restarted {
         as_pid: u32,
     },
+    /// By the count of the cgroup that holds its limit.
+    OomKilled,
     NeverStarted(String),
-}
-
-#[derive(Debug, Clone)]
-pub enum OutputError {
-    /// Says where it should have been.
-    Missing(String),
-    Unreadable(selftest_capture::Error),
-    /// The tool that converts it is missing or failed.
-    Converter(String),
 }
 
 impl CpuEvidence {
     pub fn stopped(&self) -> Option<Stop> {
-        let mut trials = self.baseline.iter().chain(&self.profiled);
-        trials.find_map(|trial| if let Ending::Stopped(stop) = trial.ending { Some(stop) } else { None })
+        let trials = self.baseline.iter().chain(&self.profiled);
+        let mut endings = trials
+            .map(|trial| &trial.ending)
+            .chain(self.launcher.iter().flat_map(|it| &it.unanswered).map(|(_, answer)| &answer.ending));
+        endings.find_map(|ending| if let Ending::Stopped(stop) = ending { Some(*stop) } else { None })
     }
 }

@@ -1,17 +1,21 @@
 //! What was seen of the GPU, and of the workload that launches kernels on it.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use selftest_protocol::counters::{Counter, Counts};
 use selftest_protocol::injection::Event;
+use selftest_protocol::sample::Sample;
 use selftest_protocol::survey::{Gpu, NvmlFacts};
-use selftest_protocol::workload::{PhaseResult, Role, Sample, Totals};
+use selftest_protocol::workload::{PhaseResult, Role, Totals};
 
 use super::cpu::{AgentRecord, CpuEvidence};
+use super::launcher::LaunchRecord;
 use super::{Ending, Run, Stop};
 use crate::plan::Arm;
 use crate::plan::gpu::Purpose;
 use crate::text::last_line;
+use crate::units::Bytes;
 
 #[derive(Debug, Clone)]
 pub struct Evidence {
@@ -22,6 +26,22 @@ pub struct Evidence {
     pub trials: Vec<Trial>,
     pub cpu: Option<CpuEvidence>,
     pub said_in_log: Option<SaidInLog>,
+    pub limits: Limits,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Limits {
+    /// Why the kernel could not be made to enforce `--memory-limit`.
+    pub no_cgroup: Option<String>,
+    /// That of an agent that we did not start.
+    pub agent: Option<AgentLimit>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct AgentLimit {
+    pub limit: Bytes,
+    /// What was left under it when the run began.
+    pub room: Bytes,
 }
 
 /// What a running agent added to its log during the run.
@@ -74,6 +94,8 @@ pub struct Trial {
     pub ending: Ending,
     pub processes: Vec<Process>,
     pub agent: Option<AgentRecord>,
+    /// From the first launch to its ending.
+    pub lasted: Duration,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -87,6 +109,7 @@ pub struct Process {
     /// The end of its output, masked.
     pub log: String,
     pub uprobed: Uprobed,
+    pub launch: Option<LaunchRecord>,
 }
 
 /// Each is `None` where there was no probe.
@@ -124,12 +147,28 @@ impl Evidence {
         self.trials.iter().find(|trial| trial.purpose == Purpose::Witness)
     }
 
+    /// The last profiled one, even if memory ended it.
+    pub fn longest(&self) -> Option<&Trial> {
+        let counts = |trial: &&Trial| {
+            trial.purpose == Purpose::Long && (trial.ending == Ending::Clean || trial.ended_for_memory())
+        };
+        self.profiled().filter(counts).last()
+    }
+
+    pub fn launches(&self) -> impl Iterator<Item = &LaunchRecord> {
+        self.trials.iter().flat_map(|trial| &trial.processes).filter_map(|process| process.launch.as_ref())
+    }
+
     pub fn profiled(&self) -> impl Iterator<Item = &Trial> {
         self.trials.iter().filter(|trial| trial.arm == Arm::Profiled)
     }
 }
 
 impl Trial {
+    pub fn ended_for_memory(&self) -> bool {
+        matches!(self.ending, Ending::Outgrew { .. } | Ending::Spared | Ending::OomKilled(_))
+    }
+
     fn phases(&self, role: Role) -> impl Iterator<Item = &PhaseRecord> {
         self.processes.iter().flat_map(|process| &process.phases).filter(move |phase| phase.role == role)
     }
@@ -150,11 +189,22 @@ impl Trial {
         (0..length).map(at).collect()
     }
 
+    /// The same from its first launch.
+    pub fn whole_series(&self) -> Vec<Sample> {
+        [Role::WarmUp, Role::Measured].into_iter().flat_map(|role| self.series(role)).collect()
+    }
+
     /// Kernels a second over the measured phase.
     pub fn rate(&self) -> f64 {
         self.results(Role::Measured)
             .map(|result| result.kernels as f64 / result.launching.as_secs_f64())
             .sum()
+    }
+
+    /// The same up to its last sample, for a trial that did not finish.
+    pub fn rate_so_far(&self) -> Option<f64> {
+        let last = self.whole_series().pop().filter(|last| last.kernels > 0)?;
+        Some(last.kernels as f64 / last.elapsed.as_secs_f64())
     }
 
     pub fn total(&self, field: impl Fn(&Totals) -> u64) -> u64 {

@@ -3,7 +3,9 @@
 pub mod cpu;
 pub mod doctor;
 pub mod gpu;
+pub mod launcher;
 pub mod node;
+pub mod output;
 
 use std::time::{Duration, SystemTime};
 
@@ -57,9 +59,21 @@ pub enum Ending {
     Outgrew {
         ceiling: Bytes,
     },
+    /// We stopped it because an agent that is not ours was nearing its own memory limit.
+    Spared,
+    /// The kernel killed a process at `--memory-limit`.
+    OomKilled(Victim),
     /// The agent ended first, so there was no point in going on.
     AgentGone,
     Stopped(Stop),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Victim {
+    Workload,
+    /// Or one of a launcher's own processes.
+    Agent,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]

@@ -1,8 +1,8 @@
 //! When the whole command must stop: at `--timeout`, or at a signal.
 
 use std::io;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
@@ -20,8 +20,11 @@ pub struct Deadline {
 
 impl Deadline {
     pub fn after(timeout: Duration) -> io::Result<Self> {
-        let interrupted = Arc::new(AtomicBool::new(false));
-        for signal in [SIGINT, SIGTERM, SIGHUP] {
+        // One for the process, so that a signal between two runs of a command stops the second.
+        static INTERRUPTED: OnceLock<Arc<AtomicBool>> = OnceLock::new();
+        let is_first = INTERRUPTED.get().is_none();
+        let interrupted = Arc::clone(INTERRUPTED.get_or_init(Arc::default));
+        for signal in [SIGINT, SIGTERM, SIGHUP].into_iter().filter(|_| is_first) {
             signal_hook::flag::register(signal, Arc::clone(&interrupted))?;
         }
         Ok(Self { at: Instant::now() + timeout.saturating_sub(RESERVE), interrupted })

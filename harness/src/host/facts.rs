@@ -21,7 +21,13 @@ pub fn node() -> Node {
     }
 }
 
+/// On the node, or in our cgroup if that has less.
 pub fn available_memory() -> Option<Bytes> {
+    let in_cgroup = super::cgroup::Cgroup::of("self").and_then(|ours| ours.tightest()?.room());
+    on_node().into_iter().chain(in_cgroup).min()
+}
+
+fn on_node() -> Option<Bytes> {
     let meminfo = fs::read_to_string("/proc/meminfo").ok()?;
     let value = meminfo.lines().find_map(|line| line.strip_prefix("MemAvailable:")?.strip_suffix("kB"))?;
     Some(Bytes(value.trim().parse::<u64>().ok()?.saturating_mul(1024)))

@@ -4,9 +4,10 @@
 use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{self, Command, ExitStatus};
+use std::time::{Duration, Instant};
 
 use nix::sys::prctl;
-use nix::sys::signal::{SigSet, Signal, kill, raise};
+use nix::sys::signal::{SigSet, Signal, kill, killpg, raise};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
 
@@ -14,6 +15,7 @@ use super::deadline::pause;
 use super::processes::family;
 
 pub const COMMAND: &str = "keep";
+const PATIENCE: Duration = Duration::from_secs(30);
 
 /// Runs the commands one after another, until one fails. The keeper ends as the last one did.
 pub fn command(commands: &[Vec<String>]) -> io::Result<Command> {
@@ -62,8 +64,11 @@ fn wait_for(child: Pid, awaited: SigSet) -> io::Result<ExitStatus> {
     loop {
         match waitpid(None, Some(WaitPidFlag::WNOHANG))? {
             WaitStatus::Exited(pid, code) if pid == child => return Ok(ExitStatus::from_raw(code << 8)),
-            WaitStatus::Signaled(pid, signal, _) if pid == child => return Ok(ExitStatus::from_raw(signal as i32)),
+            WaitStatus::Signaled(pid, signal, _) if pid == child => {
+                return Ok(ExitStatus::from_raw(signal as i32));
+            }
             WaitStatus::StillAlive if awaited.wait()? == Signal::SIGTERM => {
+                let _ = killpg(child, Signal::SIGKILL);
                 return Ok(ExitStatus::from_raw(Signal::SIGTERM as i32));
             }
             _ => {}
@@ -73,7 +78,9 @@ fn wait_for(child: Pid, awaited: SigSet) -> io::Result<ExitStatus> {
 
 /// The orphans of each that dies come to us, so there are none left when we have no child.
 fn end_descendants() {
-    loop {
+    // A process that is stuck in a driver cannot die.
+    let began = Instant::now();
+    while began.elapsed() < PATIENCE {
         match waitpid(None, Some(WaitPidFlag::WNOHANG)) {
             Err(_) => return,
             Ok(WaitStatus::StillAlive) => {

@@ -1,27 +1,30 @@
 //! Reads what a profiler's own processes use, from outside.
 
 use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use nix::time::{ClockId, clock_getcpuclockid};
 use nix::unistd::Pid;
-use selftest_protocol::memory::Memory;
+use selftest_protocol::dear::Dear;
+use selftest_protocol::memory::{Gauge, Memory};
 use selftest_protocol::sample::Usage;
 
-use super::processes::family;
+use super::processes::{Identity, executable_name, family_without};
 
-/// Each part of a reading waits this many times as long as it took, so that the three stay under 0.4% of a CPU.
-const REST: u32 = 750;
+/// A smaller process may be a helper that comes and goes.
+const LEAST_MAINSTAY_BYTES: u64 = 2 << 20;
 
 pub struct Meter {
     roots: Vec<u32>,
     /// Whether the roots are keepers, which are ours and not the profiler's.
     kept: bool,
     pids: Dear<Vec<u32>>,
-    memory: Dear<Memory>,
+    memory: Gauge,
     bpf: Dear<(Duration, u64)>,
     /// A process that has ended keeps its last reading.
     cpu: BTreeMap<u32, Duration>,
+    /// The descendant that had most of the memory when first seen, and its executable.
+    mainstay: Option<(Identity, String)>,
 }
 
 impl Meter {
@@ -31,54 +34,45 @@ impl Meter {
     }
 
     pub fn of_launchers(keepers: Vec<u32>) -> Self {
-        let (pids, memory, bpf, cpu) = Default::default();
-        Self { roots: keepers, kept: true, pids, memory, bpf, cpu }
+        let (pids, memory, bpf, cpu, mainstay) = Default::default();
+        Self { roots: keepers, kept: true, pids, memory, bpf, cpu, mainstay }
     }
 
-    /// `workload` is left out, with its descendants. Unless `afresh`, the dearer parts may be those of an earlier call.
+    /// `workload` is left out, with its descendants, and so are we. Unless `afresh`, the dearer parts may be those of an earlier call.
     pub fn read(&mut self, workload: &[u32], afresh: bool) -> Usage {
-        let pids = self.pids.get(afresh, || {
-            let left_out: Vec<u32> = workload.iter().flat_map(|&pid| family(pid)).collect();
-            let all = self.roots.iter().flat_map(|&root| family(root).into_iter().skip(self.kept.into()));
-            all.filter(|pid| !left_out.contains(pid)).collect()
-        });
+        let pids =
+            self.pids.get(afresh, || {
+                family_without(&self.roots, &[workload, &[std::process::id()]].concat())
+                    .split_off(if self.kept { self.roots.len() } else { 0 })
+            });
         self.cpu.extend(pids.iter().filter_map(|&pid| Some((pid, cpu_of(pid)?))));
-        let memory = *self.memory.get(afresh, || {
-            pids.iter().filter_map(|pid| Memory::exactly(pid).ok()).fold(Memory::default(), |sum, one| sum + one)
-        });
+        let memory = self.memory.read(pids, afresh);
         let (bpf_cpu, bpf_bytes) = *self.bpf.get(afresh, || {
             let held = selftest_bpf::inventory(pids).unwrap_or_default();
             let run_time = held.programs.iter().map(|program| program.run_time_ns).sum();
             (Duration::from_nanos(run_time), held.maps.iter().map(|map| map.memory_bytes).sum())
         });
+        if afresh && self.mainstay.is_none() {
+            let holds_most =
+                |own: Memory| own.pinned_bytes() > LEAST_MAINSTAY_BYTES.max(memory.pinned_bytes() / 2);
+            let pid = pids.iter().skip(1).find(|pid| Memory::roughly(pid).is_ok_and(holds_most));
+            self.mainstay = pid.and_then(|&pid| Identity::of(pid).zip(executable_name(pid)));
+        }
         Usage { cpu: self.cpu.values().sum(), bpf_cpu, memory, bpf_bytes }
+    }
+
+    /// The process that took the place of the one that did an agent's work, under a supervisor that stayed.
+    pub fn successor(&self) -> Option<u32> {
+        let (_, name) = self.mainstay.as_ref().filter(|(process, _)| !process.is_alive())?;
+        self.pids().iter().skip(1).copied().find(|&pid| executable_name(pid).as_ref() == Some(name))
     }
 
     /// As of the last reading.
     pub fn pids(&self) -> &[u32] {
-        &self.pids.value
+        self.pids.last()
     }
 }
 
 pub fn cpu_of(pid: u32) -> Option<Duration> {
     clock_getcpuclockid(Pid::from_raw(pid.cast_signed())).and_then(ClockId::now).ok().map(Into::into)
-}
-
-/// A value that is too dear to work out at every reading.
-#[derive(Default)]
-struct Dear<T> {
-    value: T,
-    due: Option<Instant>,
-}
-
-impl<T> Dear<T> {
-    fn get(&mut self, afresh: bool, work_out: impl FnOnce() -> T) -> &T {
-        if afresh || self.due.is_none_or(|due| Instant::now() >= due) {
-            let cpu = || ClockId::CLOCK_THREAD_CPUTIME_ID.now().map_or(Duration::ZERO, Into::into);
-            let before = cpu();
-            self.value = work_out();
-            self.due = Some(Instant::now() + cpu().saturating_sub(before) * REST);
-        }
-        &self.value
-    }
 }

@@ -1,6 +1,7 @@
 //! Facts about the node and its processes, and what a run holds on the node.
 
 pub mod agent_log;
+pub mod cgroup;
 pub mod child;
 pub mod deadline;
 pub mod examine;

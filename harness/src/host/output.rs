@@ -13,7 +13,7 @@ use selftest_capture::{Error, PERF_SCRIPT_ARGUMENTS, Trace};
 use super::child::{Child, describe};
 use super::deadline::{Deadline, pause};
 use super::processes::find_program;
-use crate::evidence::cpu::OutputError;
+use crate::evidence::output::OutputError;
 use crate::profiler::description::Format;
 
 pub struct Reading {

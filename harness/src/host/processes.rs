@@ -34,13 +34,22 @@ impl Identity {
 }
 
 fn all() -> Vec<Identity> {
-    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    // The /proc of another PID namespace has other processes under our numbers.
+    let is_ours =
+        fs::read_link("/proc/self").is_ok_and(|own| own == Path::new(&std::process::id().to_string()));
+    let entries = fs::read_dir("/proc").into_iter().filter(|_| is_ours).flatten().flatten();
     entries.filter_map(|entry| Identity::of(entry.file_name().to_str()?.parse().ok()?)).collect()
 }
 
 /// A process and its descendants.
 pub fn family(pid: u32) -> Vec<u32> {
-    let (everyone, mut family) = (all(), vec![pid]);
+    family_without(&[pid], &[])
+}
+
+/// These processes and their descendants, less the branches that start at `left_out`.
+pub fn family_without(roots: &[u32], left_out: &[u32]) -> Vec<u32> {
+    let (mut everyone, mut family) = (all(), roots.to_vec());
+    everyone.retain(|process| !left_out.contains(&process.pid));
     let mut next = 0;
     while let Some(&parent) = family.get(next) {
         family.extend(everyone.iter().filter(|process| process.parent == parent).map(|process| process.pid));
@@ -49,17 +58,18 @@ pub fn family(pid: u32) -> Vec<u32> {
     family
 }
 
+pub fn executable_name(pid: u32) -> Option<String> {
+    // The link is only for the process's owner to read, and the command line is for everyone.
+    let executable = fs::read_link(format!("/proc/{pid}/exe")).ok().or_else(|| {
+        let command_line = fs::read(format!("/proc/{pid}/cmdline")).ok()?;
+        Some(String::from_utf8_lossy(command_line.split(|byte| *byte == 0).next()?).into_owned().into())
+    })?;
+    Some(executable.file_name()?.to_str()?.trim_end_matches(" (deleted)").into())
+}
+
 /// The processes that run an executable of this name, less those that such a process started.
 pub fn named(name: &str) -> Vec<Identity> {
-    let runs_it = |process: &Identity| {
-        // The link is only for the process's owner to read, and the command line is for everyone.
-        let executable = fs::read_link(format!("/proc/{}/exe", process.pid)).ok().or_else(|| {
-            let command_line = fs::read(format!("/proc/{}/cmdline", process.pid)).ok()?;
-            Some(String::from_utf8_lossy(command_line.split(|byte| *byte == 0).next()?).into_owned().into())
-        });
-        let file_name = executable.as_deref().and_then(Path::file_name).and_then(|file| file.to_str());
-        file_name.is_some_and(|file| file.trim_end_matches(" (deleted)") == name)
-    };
+    let runs_it = |process: &Identity| executable_name(process.pid).is_some_and(|its| its == name);
     let matches: Vec<Identity> = all().into_iter().filter(runs_it).collect();
     matches
         .iter()

@@ -25,6 +25,7 @@ pub struct RunFolder {
 impl RunFolder {
     /// Takes the first place from which programs can run, or says what was wrong with each.
     pub fn create(stand_ins: bool) -> Result<Self, Vec<String>> {
+        super::cgroup::Nursery::tidy();
         let mut refusals = Vec::new();
         for parent in candidates() {
             match Self::create_in(&parent, stand_ins) {

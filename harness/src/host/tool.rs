@@ -18,10 +18,16 @@ pub const SILENCE_AT_DEADLINE: Duration = Duration::from_secs(3);
 
 /// `keeper` comes from [`super::keeper::command`].
 pub fn run(keeper: &mut Command, log: &Path, patience: Duration, deadline: &Deadline) -> io::Result<Answer> {
-    let mut child = Child::spawn(keeper, log)?.keeping();
+    let ending = await_end(&mut Child::spawn(keeper, log)?.keeping(), patience, deadline)?;
+    let mut output = Vec::new();
+    std::fs::File::open(log)?.take(MOST_OUTPUT_BYTES).read_to_end(&mut output)?;
+    Ok(Answer { ending, output: masked(&String::from_utf8_lossy(&output)) })
+}
+
+pub fn await_end(child: &mut Child, patience: Duration, deadline: &Deadline) -> io::Result<Ending> {
     child.open_gate();
     let (stage, mut silent_for) = (Stage::Starting, Duration::ZERO);
-    let ending = loop {
+    Ok(loop {
         let hung = || Ending::Hung { stage, silent_for, threads: family_waits(child.pid()) };
         match deadline.stop() {
             Some(Stop::TimedOut) if silent_for > SILENCE_AT_DEADLINE => break hung(),
@@ -34,8 +40,5 @@ pub fn run(keeper: &mut Command, log: &Path, patience: Duration, deadline: &Dead
             Some(status) => break Ending::Died { stage, status: describe(status) },
             None => {}
         }
-    };
-    let mut output = Vec::new();
-    std::fs::File::open(log)?.take(MOST_OUTPUT_BYTES).read_to_end(&mut output)?;
-    Ok(Answer { ending, output: masked(&String::from_utf8_lossy(&output)) })
+    })
 }

@@ -1,7 +1,7 @@
 //! What a trial's ending says about `workload.ran`.
 
 use super::causes;
-use crate::evidence::{Ending, Stage};
+use crate::evidence::{Ending, Stage, Victim};
 use crate::plan::Arm;
 use crate::report::check::Finding;
 use crate::units;
@@ -38,6 +38,14 @@ pub fn finding(ending: &Ending, arm: Arm, last_line: Option<&str>) -> Option<Fin
         (Ending::Outgrew { ceiling }, Arm::Baseline) => {
             causes::LIMIT_TOO_SMALL.inconclusive(format!("it needs more than {ceiling} without the profiler"))
         }
+        (Ending::OomKilled(_), Arm::Baseline) => causes::LIMIT_TOO_SMALL
+            .inconclusive("the kernel killed it at --memory-limit without the profiler"),
+        (Ending::OomKilled(Victim::Workload), Arm::Profiled) => causes::WORKLOAD_OOM_KILLED
+            .fail("the kernel killed it at --memory-limit, only under the profiler"),
+        (Ending::OomKilled(Victim::Agent), Arm::Profiled) => {
+            causes::NOT_REACHED.skip("stopped when the agent was killed")
+        }
+        (Ending::Spared, _) => causes::NOT_REACHED.skip("stopped before the agent's own memory limit"),
         (Ending::Outgrew { ceiling }, Arm::Profiled) => {
             causes::NOT_REACHED.skip(format!("stopped at {ceiling} of memory"))
         }

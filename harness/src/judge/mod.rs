@@ -6,11 +6,15 @@ pub mod doctor;
 mod endings;
 pub mod gpu;
 pub mod inspect;
+pub mod launcher;
 mod node;
 mod stats;
 
 use std::time::UNIX_EPOCH;
 
+use selftest_capture::Error;
+
+use crate::evidence::output::OutputError;
 use crate::evidence::{Run, Stop};
 use crate::profiler::Profiler;
 use crate::report::check::{Check, CheckId, Finding, Status, decisive};
@@ -31,6 +35,24 @@ fn stopped(stop: Stop) -> Finding {
     match stop {
         Stop::TimedOut => causes::TIMED_OUT.inconclusive("the timeout passed first"),
         Stop::Interrupted => causes::INTERRUPTED.inconclusive("the run was interrupted"),
+    }
+}
+
+/// `more` is what else is known of the profiler, as a clause.
+fn unread(error: &OutputError, more: &str) -> Finding {
+    match error {
+        OutputError::Missing(what) => causes::NO_REPORT.fail(format!("no output: {what}{more}")),
+        OutputError::Unreadable(Error::Empty) => {
+            causes::DATA_EMPTY.fail(format!("its output is empty{more}"))
+        }
+        OutputError::Unreadable(error @ Error::TooLarge(_)) => {
+            causes::TOO_LARGE.inconclusive(error.to_string())
+        }
+        OutputError::Unreadable(error @ Error::Newer(_)) => causes::TOO_NEW.inconclusive(error.to_string()),
+        OutputError::Unreadable(error) => causes::NO_REPORT.fail(format!("{error}{more}")),
+        OutputError::Converter(error) => {
+            causes::UNKNOWN.inconclusive(format!("its output could not be read: {error}"))
+        }
     }
 }
 
@@ -73,6 +95,10 @@ fn report(
             ..Default::default()
         },
         agent: None,
+        launcher: None,
+        oom_kill: None,
+        memory_over_time: None,
+        launch_latency: None,
         workload: None,
         cpu_workload: None,
         budgets: None,

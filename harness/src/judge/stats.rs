@@ -2,7 +2,7 @@
 
 use std::ops::{Add, Sub};
 
-use selftest_protocol::workload::{Sample, Window};
+use selftest_protocol::sample::{Sample, Window};
 
 use crate::report::metrics::{Metric, Number};
 
@@ -108,12 +108,18 @@ pub fn windows(series: &[Sample], parts: u64) -> Vec<Window> {
 
 #[cfg(test)]
 mod tests {
+    use selftest_protocol::memory::Memory;
+
     use super::*;
 
     fn series(points: &[(u64, u64)]) -> Vec<Sample> {
         points
             .iter()
-            .map(|&(kernels, memory_bytes)| Sample { kernels, memory_bytes, ..Sample::default() })
+            .map(|&(kernels, bytes)| Sample {
+                kernels,
+                memory: Memory { bytes, droppable_bytes: 0 },
+                ..Sample::default()
+            })
             .collect()
     }
 

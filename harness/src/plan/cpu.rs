@@ -13,6 +13,8 @@ const ASSUMED_RATE: u32 = 19;
 
 /// Of the trial without the profiler, which only shows that the shape runs here.
 pub const BASELINE_LENGTH: Duration = Duration::from_millis(100);
+/// Of each step of a bisect, which only looks for samples at all.
+pub const BISECT_LENGTH: Duration = Duration::from_millis(400);
 
 #[derive(Debug, Clone)]
 pub struct CpuPlan {
@@ -28,11 +30,11 @@ impl CpuPlan {
     }
 
     /// The most that starting and stopping the agent can take.
-    pub fn agent_allowance(&self) -> Duration {
-        self.agent.ready_within + self.agent.flush_within * 2
+    pub fn allowance_for(agent: &Agent) -> Duration {
+        agent.ready_within + agent.flush_within * 2
     }
 
     pub fn deadline(&self) -> Duration {
-        self.duration + self.agent_allowance() + Duration::from_secs(180)
+        self.duration + Self::allowance_for(&self.agent) + Duration::from_secs(180)
     }
 }

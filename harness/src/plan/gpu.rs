@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use selftest_protocol::workload::{Api, Kernel, Phase, Role, Shape};
 
+use super::Arm;
 use super::cpu::CpuPlan;
 use crate::profiler::Profiler;
 use crate::units::{Bytes, Rate};
@@ -23,6 +24,12 @@ const WARM_UP_SHARE: f64 = 0.1;
 const SAMPLES_PER_LONG_TRIAL: u32 = 48;
 /// The harness must hear from a workload this often to know that it is alive.
 const HEARTBEAT: Duration = Duration::from_millis(250);
+/// A trial that is killed in its first seconds must still have a slope.
+const BEFORE_A_KILL: Duration = Duration::from_millis(50);
+/// A soak's control trial takes this long, or a tenth of the soak if that is more.
+const LONG_CONTROL: Duration = Duration::from_secs(60);
+/// A longer trial is not repeated for noise.
+pub const LONGEST_REPEATED: Duration = Duration::from_secs(600);
 
 #[derive(Debug, Clone)]
 pub struct Plan {
@@ -32,6 +39,8 @@ pub struct Plan {
     pub load: Load,
     /// Of the long trial, with its warm-up.
     pub duration: Duration,
+    /// At least six, or their median has no interval.
+    pub round_pairs: u32,
     pub max_overhead: Duration,
     pub memory_limit: Option<Bytes>,
     pub simulate: bool,
@@ -128,12 +137,15 @@ impl Load {
 }
 
 impl Plan {
-    pub fn phases(&self, purpose: Purpose) -> Vec<Phase> {
+    pub fn phases(&self, purpose: Purpose, arm: Arm) -> Vec<Phase> {
         match purpose {
             Purpose::Witness if self.profiler.samples_pcs && self.profiler.recording().is_none() => {
                 self.load.schedule(WITNESS_OF_SAMPLING, 2)
             }
             Purpose::WarmUp | Purpose::Witness => self.load.schedule(ROUND, 2),
+            Purpose::Long if arm == Arm::Baseline => {
+                self.load.schedule(self.duration.min(LONG_CONTROL.max(self.duration / 10)), 4)
+            }
             Purpose::Long => self.load.schedule(self.duration, 4),
             Purpose::Round => [self.load.schedule(ROUND, 2), vec![self.load.flat_out()]].concat(),
         }
@@ -141,31 +153,33 @@ impl Plan {
 
     pub fn sample_every(&self, purpose: Purpose) -> Duration {
         if purpose == Purpose::Long {
-            HEARTBEAT.min(self.duration / SAMPLES_PER_LONG_TRIAL)
+            self.memory_limit.map_or(HEARTBEAT, |_| BEFORE_A_KILL).min(self.duration / SAMPLES_PER_LONG_TRIAL)
         } else {
             HEARTBEAT
         }
     }
 
     /// How long a trial launches for, if it keeps up.
-    pub fn length(&self, purpose: Purpose) -> Duration {
+    pub fn length(&self, purpose: Purpose, arm: Arm) -> Duration {
         let length = |phase: &Phase| match phase.beats_per_sec {
             Some(rate) => Duration::from_secs_f64(phase.beats as f64 / rate),
             None => phase.time_limit,
         };
-        self.phases(purpose).iter().map(length).sum()
+        self.phases(purpose, arm).iter().map(length).sum()
     }
 
     /// Of a run in which nothing has to be repeated, without the time that processes take to start.
     pub fn expected_length(&self) -> Duration {
-        let once = [Purpose::WarmUp, Purpose::Witness, Purpose::Long].map(|purpose| self.length(purpose));
+        let once = [Purpose::WarmUp, Purpose::Witness, Purpose::Long]
+            .map(|purpose| self.length(purpose, Arm::Profiled));
         let cpu = self.cpu.as_ref().map_or(Duration::ZERO, |cpu| cpu.duration);
-        cpu + once.iter().sum::<Duration>() + self.length(Purpose::Round) * 2 * ROUND_PAIRS
+        cpu + once.iter().sum::<Duration>()
+            + self.length(Purpose::Round, Arm::Profiled) * 2 * self.round_pairs
     }
 
     /// By default there is room for every repeat, and for a real GPU's slow start in each of some forty trials.
     pub fn deadline(&self) -> Duration {
-        let agent = self.cpu.as_ref().map_or(Duration::ZERO, CpuPlan::agent_allowance);
+        let agent = self.profiler.agent.as_ref().map_or(Duration::ZERO, CpuPlan::allowance_for);
         let default =
             (self.expected_length() * 3 + agent * 2) * (MOST_REPEATS + 1) + Duration::from_secs(600);
         self.timeout.unwrap_or(default)
@@ -186,6 +200,7 @@ impl Plan {
             cpu: None,
             load: Load { rate, shape, kernel, threads: 1, processes: 1 },
             duration: Duration::from_secs(3),
+            round_pairs: ROUND_PAIRS,
             max_overhead: Duration::from_micros(50),
             memory_limit: None,
             simulate: false,
@@ -202,7 +217,7 @@ mod tests {
     use super::*;
 
     fn beats(plan: &Plan) -> Vec<u64> {
-        plan.phases(Purpose::Long).iter().map(|phase| phase.beats).collect()
+        plan.phases(Purpose::Long, Arm::Profiled).iter().map(|phase| phase.beats).collect()
     }
 
     #[test]

@@ -98,6 +98,12 @@ pub enum Format {
     Timemory,
 }
 
+impl Format {
+    pub fn has_kernels(self) -> bool {
+        matches!(self, Self::Nsys | Self::Rocpd | Self::Timemory)
+    }
+}
+
 fn patience<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
     let allowed = Duration::from_millis(1)..=Duration::from_secs(3600);
     parse_duration(&String::deserialize(deserializer)?, allowed).map(Some).map_err(de::Error::custom)
@@ -150,11 +156,19 @@ impl Description {
         let mistakes = [
             (launches && self.command.is_none(), "kind", "a launcher needs a command"),
             (launches && self.process_name.is_some(), "process_name", "a launcher cannot attach"),
-            (launches && self.command_uses(Variable::Pid), "command", "a launcher starts before there is a ${pid}"),
+            (
+                launches && self.command_uses(Variable::Pid),
+                "command",
+                "a launcher starts before there is a ${pid}",
+            ),
             (launches && receives, "format", "a launcher's output needs a path"),
             (!launches && self.dialect != Dialect::Plain, "dialect", "only a launcher has one"),
             (self.dialect != Dialect::Plain && self.output.is_some(), "output", "the dialect sets it"),
-            (self.dialect != Dialect::Plain && self.samples_per_sec.is_none(), "dialect", "it needs samples_per_sec"),
+            (
+                self.dialect != Dialect::Plain && self.samples_per_sec.is_none(),
+                "dialect",
+                "it needs samples_per_sec",
+            ),
             (self.name.trim().is_empty(), "name", "it must not be empty"),
             (self.command.as_ref().is_some_and(Vec::is_empty), "command", "it must name a program"),
             (

@@ -16,6 +16,7 @@ use selftest_protocol::workload::Api;
 use self::description::{Format, Gpu, Output, Unwinds};
 use self::launcher::Dialect;
 use self::need::Need;
+use self::reference::Collector;
 use self::template::Template;
 use crate::units::Bytes;
 
@@ -75,15 +76,19 @@ pub struct Agent {
 pub enum AgentRole {
     /// Somebody's agent. Its library may depend on it, so it runs beside the GPU workload too.
     Foreign,
-    /// Our own sampler. It needs what our probes need, and has nothing to do with our library.
-    Reference { has_faults: bool },
+    /// Our own sampler, which needs what our probes need. Beside the GPU workload it is the collector.
+    Reference { has_faults: bool, collector: Collector },
     /// It starts every profiled workload.
     Launcher(Dialect),
 }
 
 impl Agent {
     pub fn is_reference(&self) -> bool {
-        matches!(self.role, AgentRole::Reference { .. })
+        self.collector().is_some()
+    }
+
+    pub fn collector(&self) -> Option<Collector> {
+        if let AgentRole::Reference { collector, .. } = self.role { Some(collector) } else { None }
     }
 
     pub fn dialect(&self) -> Option<Dialect> {
@@ -109,8 +114,9 @@ impl Profiler {
 
     /// Whether it is a launcher whose output has kernels in it.
     pub fn traces_kernels(&self) -> bool {
-        let has_kernels = |output: &Output| matches!(output.format, Format::Nsys | Format::Rocpd | Format::Timemory);
-        self.launcher().is_some_and(|agent| agent.output.as_ref().map_or(agent.has_output(), has_kernels))
+        self.launcher().is_some_and(|agent| {
+            agent.output.as_ref().map_or(agent.has_output(), |output| output.format.has_kernels())
+        })
     }
 
     pub fn api(&self) -> Api {

@@ -8,6 +8,28 @@ use super::template::{Template, Variable};
 
 pub const NAME: &str = "reference";
 pub const SAMPLER_COMMAND: &str = "reference-sampler";
+pub const COLLECTOR_COMMAND: &str = "reference-collector";
+
+/// The reference agent beside the GPU workload, where it serves the library's records from a queue.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Collector {
+    /// The planted time to serve a record of the library's, and a CPU sample.
+    pub service: Duration,
+    pub sample_cost: Duration,
+    pub samples_stacks: bool,
+}
+
+impl Collector {
+    pub fn arguments(self) -> Vec<Template> {
+        let [service, sample_cost] =
+            [self.service, self.sample_cost].map(|cost| Template::literal(cost.as_nanos().to_string()));
+        let folder = Template::from(Variable::Out).followed_by("/..");
+        let mut arguments =
+            vec![Template::literal(COLLECTOR_COMMAND), folder, service, sample_cost, Variable::Pid.into()];
+        arguments.extend(self.samples_stacks.then(|| Variable::Rate.into()));
+        arguments
+    }
+}
 
 /// A defect planted in the reference sampler.
 #[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]

@@ -102,6 +102,13 @@ impl Finding {
         Self { status: Status::Pass, observed: observed.into(), diagnosis: None }
     }
 
+    /// In place of the cause's usual fix.
+    #[must_use]
+    pub fn with_fix(mut self, fix: &str) -> Self {
+        self.diagnosis.iter_mut().for_each(|diagnosis| diagnosis.fix = fix.into());
+        self
+    }
+
     /// Whether it is positive evidence.
     pub fn holds(&self) -> bool {
         matches!(self.status, Status::Pass | Status::Warn)

@@ -14,9 +14,9 @@ use selftest_protocol::injection::{Call, Cupti};
 use serde::Serialize;
 
 use self::check::Check;
-use self::metrics::Metrics;
-use crate::evidence::Node;
+use self::metrics::{Metric, Metrics, Number};
 use crate::evidence::cpu::AgentRecord;
+use crate::evidence::{Node, Victim};
 
 pub const SCHEMA: u32 = 1;
 
@@ -42,6 +42,7 @@ pub struct Report {
     pub gpu: Option<Gpu>,
     pub profiler: Profiler,
     pub agent: Option<Agent>,
+    pub launcher: Option<Launcher>,
     pub workload: Option<Workload>,
     pub cpu_workload: Option<CpuWorkload>,
     pub budgets: Option<Budgets>,
@@ -50,6 +51,9 @@ pub struct Report {
     pub notes: Vec<String>,
     pub checks: Vec<Check>,
     pub metrics: Metrics,
+    pub oom_kill: Option<OomKill>,
+    pub launch_latency: Option<Vec<LaunchLatency>>,
+    pub memory_over_time: Option<Vec<MemoryPoint>>,
     #[serde(skip)]
     pub logs: Vec<ProcessLog>,
 }
@@ -112,6 +116,50 @@ pub struct CpuWorkload {
 pub struct Budgets {
     pub max_overhead_ns: u64,
     pub memory_limit_bytes: Option<u64>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Launcher {
+    pub path: String,
+    pub version: Option<String>,
+    pub features: Vec<&'static str>,
+    pub bisect: Option<Vec<BisectStep>>,
+    pub first_to_break: Option<&'static str>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct BisectStep {
+    pub step: &'static str,
+    pub works: bool,
+    pub observed: Option<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct OomKill {
+    pub victim: Victim,
+    pub pid: Option<u32>,
+    pub after_seconds: Number,
+    pub kernels_per_sec: Option<Number>,
+    /// From the first quarter of the trial.
+    pub predicted_seconds: Option<Number>,
+}
+
+/// The time in a launch call under one arm.
+#[derive(Debug, Serialize)]
+pub struct LaunchLatency {
+    pub arm: &'static str,
+    pub mean_ns: Metric,
+    pub median_ns: Metric,
+    pub p99_ns: Metric,
+}
+
+#[derive(Debug, Serialize)]
+pub struct MemoryPoint {
+    /// From the start of the long trial.
+    pub seconds: Number,
+    pub workload_bytes: u64,
+    /// With its BPF maps.
+    pub agent_bytes: Option<u64>,
 }
 
 /// What one process of one trial left behind.

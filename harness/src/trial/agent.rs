@@ -7,10 +7,13 @@ use std::time::Duration;
 
 use nix::sys::signal::Signal;
 use selftest_capture::Receiver;
+use selftest_protocol::queue;
 
 use crate::evidence::cpu::{AgentRecord, CpuObstacle, Gone};
+use crate::host::cgroup::{Cgroup, Limited};
 use crate::host::child::{Child, describe, without_profiler};
 use crate::host::deadline::{Deadline, pause};
+use crate::host::meter::Meter;
 use crate::host::processes::{self, Identity};
 use crate::profiler::Agent;
 use crate::profiler::description::Output;
@@ -48,6 +51,10 @@ impl Source {
                 Err(CpuObstacle::SeveralRunning(several.iter().map(|process| process.pid).collect()))
             }
         }
+    }
+
+    pub fn program(&self) -> Option<&Path> {
+        if let Self::Start { program, .. } = self { Some(program) } else { None }
     }
 
     /// An agent that was running before us cannot have been told of our folder or our port.
@@ -95,28 +102,69 @@ impl<'a> Setting<'a> {
     }
 }
 
+/// An agent that we did not start, with what would tell how it ended.
+struct Theirs {
+    process: Identity,
+    name: Option<String>,
+    namesakes: Vec<Identity>,
+    cgroup_and_kills: Option<(Cgroup, u64)>,
+}
+
+impl Theirs {
+    fn watch(process: Identity) -> Self {
+        let name = processes::executable_name(process.pid);
+        let cgroup = Cgroup::of(process.pid).and_then(|cgroup| cgroup.tightest_apart_from_us());
+        Self {
+            process,
+            namesakes: name.iter().flat_map(|name| processes::named(name)).collect(),
+            name,
+            cgroup_and_kills: cgroup.and_then(|cgroup| cgroup.oom_kills().map(|kills| (cgroup, kills))),
+        }
+    }
+
+    /// A supervisor needs a moment to start it again.
+    fn fate(&self) -> Gone {
+        if self.cgroup_and_kills.as_ref().is_some_and(|(cgroup, before)| cgroup.oom_kills() > Some(*before)) {
+            return Gone::OomKilled;
+        }
+        let successor = |_| {
+            std::thread::sleep(Duration::from_millis(100));
+            processes::named(self.name.as_deref()?)
+                .into_iter()
+                .find(|process| !self.namesakes.contains(process))
+        };
+        (0..10)
+            .find_map(successor)
+            .map_or(Gone::Exited(None), |process| Gone::Restarted { as_pid: process.pid })
+    }
+}
+
 enum Handle {
     Ours(Child),
-    Theirs(Identity),
+    Theirs(Theirs),
     None,
 }
 
 pub struct AgentRun<'a> {
     agent: &'a Agent,
+    /// The reference agent makes this file when it is ready.
+    ready_file: Option<std::path::PathBuf>,
     handle: Handle,
     record: AgentRecord,
 }
 
 impl<'a> AgentRun<'a> {
-    pub fn begin(source: &Source, setting: &Setting<'a>) -> Self {
+    pub fn begin(source: &Source, setting: &Setting<'a>, cgroup: Option<&Limited>) -> Self {
         let mut record =
             AgentRecord { started_by_us: matches!(source, Source::Start { .. }), ..AgentRecord::default() };
         let handle = match source {
-            Source::Running(process) => Handle::Theirs(*process),
+            Source::Running(process) => Handle::Theirs(Theirs::watch(*process)),
             Source::Start { program, arguments } => {
                 let mut command = Command::new(program);
                 without_profiler(&mut command).args(arguments.iter().map(|argument| setting.fill(argument)));
-                Child::spawn(&mut command, &setting.out.with_extension("log"))
+                cgroup
+                    .map_or(Ok(()), |cgroup| cgroup.admit(&mut command))
+                    .and_then(|()| Child::spawn(&mut command, &setting.out.with_extension("log")))
                     .map(Handle::Ours)
                     .unwrap_or_else(|error| {
                         record.gone = Some(Gone::NeverStarted(format!("{}: {error}", program.display())));
@@ -126,10 +174,12 @@ impl<'a> AgentRun<'a> {
         };
         record.pids.extend(match &handle {
             Handle::Ours(child) => Some(child.pid()),
-            Handle::Theirs(process) => Some(process.pid),
+            Handle::Theirs(theirs) => Some(theirs.process.pid),
             Handle::None => None,
         });
-        Self { agent: setting.agent, handle, record }
+        let ready_file =
+            setting.out.parent().filter(|_| setting.agent.is_reference()).map(queue::counters_path);
+        Self { agent: setting.agent, ready_file, handle, record }
     }
 
     /// Its own and its descendants', past and present. It looks at every process on the node, so call it sparingly.
@@ -142,23 +192,32 @@ impl<'a> AgentRun<'a> {
         &self.record.pids
     }
 
+    pub fn is_ours(&self) -> bool {
+        self.record.started_by_us
+    }
+
+    pub fn meter(&self) -> Option<Meter> {
+        self.record.pids.first().copied().map(Meter::of_agent)
+    }
+
     /// The best sign of readiness that needs no probe.
     pub fn holds_perf_events(&mut self) -> bool {
         !self.record.started_by_us || self.pids().iter().any(|&pid| selftest_bpf::perf_events_held(pid) > 0)
+    }
+
+    pub fn is_ready_for_kernels(&mut self) -> bool {
+        self.ready_file.as_deref().map(Path::exists).unwrap_or_else(|| self.holds_perf_events())
+    }
+
+    pub fn note_restart(&mut self, as_pid: u32) {
+        self.record.gone.get_or_insert(Gone::Restarted { as_pid });
     }
 
     pub fn is_gone(&mut self) -> io::Result<bool> {
         if self.record.gone.is_none() {
             self.record.gone = match &mut self.handle {
                 Handle::Ours(child) => child.status()?.map(|status| Gone::Exited(Some(describe(status)))),
-                Handle::Theirs(process) if !process.is_alive() => {
-                    let successor =
-                        self.agent.process_name.iter().flat_map(|name| processes::named(name)).next();
-                    Some(
-                        successor
-                            .map_or(Gone::Exited(None), |process| Gone::Restarted { as_pid: process.pid }),
-                    )
-                }
+                Handle::Theirs(theirs) if !theirs.process.is_alive() => Some(theirs.fate()),
                 Handle::Theirs(_) | Handle::None => None,
             };
         }

@@ -4,6 +4,9 @@ pub mod agent;
 pub mod cpu;
 pub mod gpu;
 mod output;
+pub mod recipe;
+pub mod sleep;
+mod subject;
 
 use std::time::Duration;
 

@@ -37,4 +37,13 @@ causes! {
     /// Binary instrumentation failed, or skipped the known functions.
     INSTRUMENTATION = "launcher.instrumentation", Observed,
         "Lower the instruction minimum with -i, or name the functions with -R. Sampling needs no rewrite: use rocprof-sys-sample.";
+    /// `rocprof-sys-avail` does not answer, or does not list a setting that the run needs.
+    BAD_CONFIG = "launcher.bad-config", Observed,
+        "rocprof-sys ignores a variable that it does not know. Compare with rocprof-sys-avail -S --advanced, and upgrade it.";
+    /// The output has readings of the whole process, and no stack of any thread.
+    PROCESS_SAMPLING_ONLY = "launcher.process-sampling-only", Observed,
+        "Stacks come from ROCPROFSYS_USE_SAMPLING=true. USE_PROCESS_SAMPLING, once named USE_THREAD_SAMPLING, takes none.";
+    /// It exited with 0, and its log has a line on which its makers' own tests fail.
+    LOGGED_ERROR = "launcher.logged-error", Observed,
+        "Do not trust this report. Run again with --out DIR, and send trials.log to the profiler's maker.";
 }

@@ -25,4 +25,7 @@ causes! {
     /// A rung broke, and no known cause fits the evidence.
     UNKNOWN = "unknown", Observed,
         "Run again with --out DIR, and read trials.log.";
+    /// The profiler's output has a schema that is newer than this selftest knows.
+    TOO_NEW = "check.schema-too-new", Observed,
+        "Upgrade selftest.";
 }

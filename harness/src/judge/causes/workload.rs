@@ -13,12 +13,12 @@ causes! {
     /// The workload ran without the profiler, and made no progress under it.
     HUNG = "workload.hung", Inferred,
         "Do not deploy this profiler here. Run again with --out DIR, and send trials.log to its maker.";
-    /// The probes saw the kernel choose the workload as an OOM victim.
+    /// The kernel chose the workload as an OOM victim, as the probes or its cgroup saw.
     WORKLOAD_OOM_KILLED = "workload.oom-killed", Observed,
-        "Give the container or the node more memory, and look at what the profiler takes.";
-    /// Under the profiler, the program's own SIGPROF or SIGALRM handler got no signal.
+        "Raise the memory limit if the growth levels off. If not, lower the launch rate or turn PC sampling off.";
+    /// The program's own SIGPROF or SIGALRM handler got no signal, or the samples stopped when it set them.
     SIGNAL_CONFLICT = "workload.signal-conflict", Inferred,
-        "Have the profiler sample with another signal, or with none.";
+        "Have the profiler sample with another signal, or with none. For rocprof-sys: ROCPROFSYS_SAMPLING_CPUTIME_SIGNAL=40";
     /// Less than 99% of the asked rate was reached. It is a failure only if the profiler is to blame.
     RATE_MISSED = "workload.rate-missed", Observed,
         "Lower --kernels-per-sec. If the profiler is not to blame, you can also run again on a quieter machine.";

@@ -4,8 +4,7 @@ use super::{CpuCase, was_oom_killed};
 use crate::evidence::cpu::{AgentRecord, CpuObstacle, Gone};
 use crate::judge::causes;
 use crate::report::check::Finding;
-
-const LAST_LINES: usize = 3;
+use crate::text::last_lines;
 
 pub fn absent(case: CpuCase) -> Option<Finding> {
     if let Some(CpuObstacle::NotRunning(what)) = &case.evidence.obstacle {
@@ -31,6 +30,7 @@ pub fn gone(record: &AgentRecord, unprivileged: bool) -> Option<Finding> {
         Gone::NeverStarted(error) => {
             causes::AGENT_NOT_RUNNING.fail(format!("it could not be started: {error}"))
         }
+        Gone::OomKilled => causes::AGENT_OOM_KILLED.fail("the kernel killed it at its own memory limit"),
         Gone::Restarted { as_pid } => {
             causes::AGENT_RESTARTED.fail(format!("it ended, and started again as pid {as_pid}"))
         }
@@ -44,8 +44,5 @@ pub fn gone(record: &AgentRecord, unprivileged: bool) -> Option<Finding> {
 }
 
 pub fn last_words(record: &AgentRecord) -> String {
-    let mut lines: Vec<_> =
-        record.log.lines().rev().map(str::trim).filter(|line| !line.is_empty()).take(LAST_LINES).collect();
-    lines.reverse();
-    if lines.is_empty() { String::new() } else { format!("; its last lines: {}", lines.join(" | ")) }
+    last_lines(&record.log)
 }

@@ -1,15 +1,16 @@
 //! `cpu.delivered`
 
-use selftest_capture::Error;
 use selftest_protocol::cpu::LEAVES;
 
 use super::stacks::{Tally, tally};
 use super::witness::{self, ENOUGH_SAMPLES, WHOLE_SHARE};
 use super::{CpuCase, agent};
-use crate::evidence::cpu::{CpuTrial, OutputError};
+use crate::evidence::cpu::CpuTrial;
+use crate::evidence::output::OutputError;
 use crate::judge::causes;
+use crate::judge::launcher::symptom::fault;
 use crate::judge::stats::Estimate;
-use crate::report::check::Finding;
+use crate::report::check::{Finding, Status};
 use crate::units::count;
 
 /// The output must have this share of the ticks that the witness counted.
@@ -25,29 +26,24 @@ pub fn delivered(case: CpuCase) -> Option<Finding> {
         return Some(causes::NOT_APPLICABLE.skip("its output cannot be read from the node"));
     }
     let trial = case.trial()?;
-    Some(match trial.output.as_ref()? {
+    let stacks = match trial.output.as_ref()? {
         Ok(_) => judged(case, trial, &tally(case)?),
         Err(error) => unread(trial, error),
-    })
+    };
+    // A launcher promises more than stacks.
+    let rest = trial
+        .launch
+        .as_ref()
+        .and_then(|launch| fault(launch, false))
+        .filter(|_| stacks.status != Status::Fail);
+    Some(rest.map_or(stacks, |fault| fault.finding))
 }
 
 fn unread(trial: &CpuTrial, error: &OutputError) -> Finding {
     let killed = trial.agent.iter().any(|agent| agent.killed);
     let killed = if killed { "; it was still running flush_within after SIGINT" } else { "" };
     let more = format!("{killed}{}", trial.agent.as_ref().map(agent::last_words).unwrap_or_default());
-    match error {
-        OutputError::Missing(what) => causes::NO_REPORT.fail(format!("no output: {what}{more}")),
-        OutputError::Unreadable(Error::Empty) => {
-            causes::DATA_EMPTY.fail(format!("its output is empty{more}"))
-        }
-        OutputError::Unreadable(error @ Error::TooLarge(_)) => {
-            causes::TOO_LARGE.inconclusive(error.to_string())
-        }
-        OutputError::Unreadable(error) => causes::NO_REPORT.fail(format!("{error}{more}")),
-        OutputError::Converter(error) => {
-            causes::UNKNOWN.inconclusive(format!("its output could not be read: {error}"))
-        }
-    }
+    crate::judge::unread(error, &more)
 }
 
 fn judged(case: CpuCase, trial: &CpuTrial, tally: &Tally) -> Finding {

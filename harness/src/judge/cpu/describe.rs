@@ -43,12 +43,21 @@ fn add_metrics(metrics: &mut Metrics, case: CpuCase) {
         metrics.samples_delivered = counted(tally.ours);
         metrics.stacks_correct_share = Estimate::share(tally.whole, tally.ours).and_then(Estimate::metric);
     }
+    if let Some([before, after]) = case.trial().and_then(|trial| trial.agent.as_ref()?.usage.first_chunk()) {
+        let memory = before.memory.bytes.max(after.memory.bytes);
+        let cpu = after.cpu.saturating_sub(before.cpu).div_duration_f64(case.plan.duration);
+        // The long trial's figures stand, where there was one. rocprof-sys has no process of its own.
+        if metrics.agent_memory_peak_bytes.is_none() && memory > 0 {
+            (metrics.agent_cpu_share, metrics.agent_memory_peak_bytes) =
+                (Metric::exact(cpu), counted(memory));
+        }
+    }
     let held = case.trial().and_then(|trial| trial.agent.as_ref()?.inventory.as_ref());
     if let Some(held) = held.filter(|held| !held.programs.is_empty()) {
         let (programs, maps) = (held.programs.iter(), held.maps.iter());
         let memory =
             programs.clone().map(|program| program.memory_bytes).chain(maps.map(|map| map.memory_bytes));
-        metrics.agent_bpf_memory_bytes = counted(memory.sum());
+        metrics.agent_bpf_memory_bytes = metrics.agent_bpf_memory_bytes.or(counted(memory.sum()));
         metrics.agent_bpf_run_time_ns =
             Some(programs.map(|program| program.run_time_ns).sum()).filter(|ns| *ns > 0).and_then(counted);
     }

@@ -12,14 +12,16 @@ use selftest_bpf::LifeKind;
 
 pub(super) use self::describe::add_to;
 use super::causes::{self, Cause};
+use super::launcher::{self, LauncherCase};
 use super::{endings, passed};
 use crate::evidence::cpu::{CpuEvidence, CpuObstacle, CpuTrial};
 use crate::evidence::{Ending, Run};
 use crate::plan::Arm;
 use crate::plan::cpu::CpuPlan;
-use crate::profiler::{AgentRole, Profiler};
+use crate::profiler::Profiler;
+use crate::profiler::launcher::Feature;
 use crate::report::Report;
-use crate::report::check::{CheckId, Finding};
+use crate::report::check::{CheckId, Finding, Status};
 use crate::text::last_line;
 use crate::units::{self, count};
 
@@ -50,7 +52,8 @@ pub fn report(profiler: &Profiler, plan: &CpuPlan, run: &Run, evidence: &CpuEvid
         (CheckId::CostTime, false, no_kernels()),
         (CheckId::CostMemory, false, no_kernels()),
     ];
-    let checks = super::checks(ladder, run.stopped);
+    let (mut checks, launcher) = (super::checks(ladder, run.stopped), case.launcher());
+    launcher.iter().for_each(|launcher| launcher.explain(&mut checks));
 
     let mut summary = Vec::new();
     summary.extend(witness::sighted(case).filter(|_| passed(&checks, CheckId::CpuUnwound)).map(|seen| {
@@ -66,6 +69,7 @@ pub fn report(profiler: &Profiler, plan: &CpuPlan, run: &Run, evidence: &CpuEvid
     });
     let mut report = super::report("cpu", profiler, run, checks, summary);
     add_to(&mut report, case);
+    launcher.iter().for_each(|launcher| launcher.add_to(&mut report));
     report
 }
 
@@ -75,7 +79,21 @@ impl<'a> CpuCase<'a> {
         self.evidence.profiled.as_ref().filter(|trial| trial.ending == Ending::Clean)
     }
 
+    pub(super) fn launcher(self) -> Option<LauncherCase<'a>> {
+        let launches = self.evidence.profiled.iter().filter_map(|trial| trial.launch.as_ref()).collect();
+        Some(LauncherCase { evidence: self.evidence.launcher.as_ref()?, launches, simulated: false })
+    }
+
     pub(super) fn rungs(self) -> CpuRungs {
+        let told_not_to_sample = self
+            .evidence
+            .launcher
+            .as_ref()
+            .filter(|it| !it.features.is_empty() && !it.features.contains(&Feature::Sampling));
+        if let Some(Err(refusal)) = told_not_to_sample.map(launcher::can_sample) {
+            let skip = || Some(Finding { status: Status::Skip, ..refusal.clone() });
+            return CpuRungs { attached: skip(), unwound: skip(), delivered: skip() };
+        }
         if let Some((cause, observed)) = self.sampler_unusable() {
             let skip = || Some(cause.skip(&observed));
             return CpuRungs { attached: skip(), unwound: skip(), delivered: skip() };
@@ -94,7 +112,7 @@ impl<'a> CpuCase<'a> {
             return Some((witness::refusal(error), format!("the sampler needs BPF: {error}")));
         }
         let record = self.evidence.profiled.as_ref()?.agent.as_ref()?;
-        (self.plan.agent.role != AgentRole::Foreign && record.gone.is_some())
+        (self.plan.agent.is_reference() && record.gone.is_some())
             .then(|| (causes::UNKNOWN, format!("the sampler could not run{}", agent::last_words(record))))
     }
 
@@ -102,6 +120,9 @@ impl<'a> CpuCase<'a> {
     pub(super) fn blocked(self) -> Option<Finding> {
         if let Some((cause, observed)) = self.sampler_unusable() {
             return Some(cause.inconclusive(observed));
+        }
+        if let Some(finding) = self.evidence.launcher.as_ref().and_then(launcher::unanswered) {
+            return Some(finding);
         }
         Some(match self.evidence.obstacle.as_ref()? {
             CpuObstacle::NoRunFolder(refusals) => causes::NO_RUN_FOLDER.inconclusive(refusals.join("; ")),

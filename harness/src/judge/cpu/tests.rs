@@ -54,6 +54,7 @@ fn outcome(change: impl FnOnce(&mut CpuTrial, &mut CpuEvidence)) -> String {
         agent: Some(AgentRecord { pids: vec![AGENT], inventory, ..AgentRecord::default() }),
         witnessed: Some(Witnessed { after: vec![ticks(AGENT, 190, 190)], ..Witnessed::default() }),
         output: None,
+        launch: None,
     };
     let mut evidence = CpuEvidence::default();
     change(&mut trial, &mut evidence);

@@ -89,7 +89,9 @@ fn observable(case: CpuCase, proven_by_output: bool) -> Option<Result<Sighted, F
         {
             unseen("a sampler fired whose owner cannot be told")
         }
-        None if proven_by_output => unseen("it samples in a way that the witness cannot see"),
+        None if proven_by_output || trial.launch.is_some() => {
+            unseen("it samples in a way that the witness cannot see")
+        }
         _ => Some(Ok(seen)),
     }
 }

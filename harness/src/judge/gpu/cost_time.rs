@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use selftest_protocol::workload::{Role, Window};
+use selftest_protocol::sample::Window;
+use selftest_protocol::workload::Role;
 
 use super::Case;
 use crate::judge::causes;
@@ -15,16 +16,25 @@ use crate::units::{self, nanoseconds};
 const WINDOWS_PER_TRIAL: u64 = 8;
 /// Background work up to this share of a CPU is what an idle thread costs, however few kernels there are.
 const IDLE_SHARE: f64 = 0.005;
+/// Agents promise to stay under this share with no kernels at all.
+const IDLE_AGENT_SHARE: f64 = 0.01;
 
 /// Nanoseconds that the profiler adds for each kernel.
 pub struct CpuCost {
     pub in_launch: Estimate,
+    /// On the library's threads, in the agent's processes, and in its BPF programs.
     pub background: Estimate,
+    pub agent: Estimate,
+    pub bpf: Estimate,
 }
 
 impl CpuCost {
     pub fn total(&self) -> Estimate {
-        self.in_launch + self.background
+        self.in_launch + self.elsewhere()
+    }
+
+    fn elsewhere(&self) -> Estimate {
+        self.background + self.agent + self.bpf
     }
 }
 
@@ -53,13 +63,18 @@ pub fn cpu_cost(case: Case) -> Option<CpuCost> {
     Some(CpuCost {
         in_launch: Estimate { low: in_launch.low - waited, ..in_launch },
         background: added(|window| window.background_cpu)?,
+        agent: added(|window| window.agent_cpu)?,
+        bpf: added(|window| window.bpf_cpu)?,
     })
 }
 
 pub fn affordable(case: Case) -> Option<Finding> {
     let (cost, budget) = (cpu_cost(case)?, nanos(case.plan.max_overhead));
-    let idle = IDLE_SHARE * 1e9 / case.evidence.long(Arm::Profiled)?.rate();
-    let charged = cost.in_launch + cost.background.map(|background| background - background.clamp(0.0, idle));
+    let has_agent = case.plan.profiler.agent.as_ref().is_some_and(|agent| !agent.is_reference());
+    let idle_share = IDLE_SHARE + if has_agent { IDLE_AGENT_SHARE } else { 0.0 };
+    let idle = idle_share * 1e9 / case.evidence.long(Arm::Profiled)?.rate();
+    let charged =
+        cost.in_launch + cost.elsewhere().map(|background| background - background.clamp(0.0, idle));
 
     let (total, allowed) = (cost.total(), units::duration(case.plan.max_overhead));
     let (value, low, high) = (nanoseconds(total.value), nanoseconds(total.low), nanoseconds(total.high));
@@ -67,7 +82,7 @@ pub fn affordable(case: Case) -> Option<Finding> {
     Some(if total.high <= budget {
         Finding::pass(format!("{value} of CPU a kernel; budget {allowed}"))
     } else if charged.high <= budget {
-        causes::FIXED_COST.warn(format!("{observed}; the excess is under 0.5% of a CPU"))
+        causes::FIXED_COST.warn(format!("{observed}; the excess is under {}% of a CPU", idle_share * 100.0))
     } else if charged.low > budget {
         causes::OVER_BUDGET.fail(observed)
     } else {

@@ -3,7 +3,7 @@
 use selftest_protocol::counters::Counter;
 use selftest_protocol::workload::Shape;
 
-use super::Case;
+use super::{Case, traced};
 use crate::evidence::gpu::{Process, Trial};
 use crate::judge::causes;
 use crate::plan::Arm;
@@ -13,6 +13,9 @@ use crate::units::count;
 
 /// The reference profiler promises one well-timed record for every kernel, in every process.
 pub fn delivered(case: Case) -> Option<Finding> {
+    if case.plan.profiler.traces_kernels() {
+        return traced::delivered(case);
+    }
     if case.plan.profiler.recording().is_none() {
         let expect =
             promised(case).map(|launches| format!("; it should hold about {} launches", count(launches)));
@@ -32,7 +35,7 @@ pub fn promised(case: Case) -> Option<f64> {
     let per_thread = if graphs { gpu.graph_launches_per_sec } else { gpu.launches_per_sec }?;
     let most = f64::from(per_thread)
         * f64::from(case.plan.load.lanes())
-        * case.plan.length(Purpose::Long).as_secs_f64();
+        * case.plan.length(Purpose::Long, Arm::Profiled).as_secs_f64();
     Some(most.min(long.total(|totals| totals.calls) as f64).round())
 }
 
@@ -40,8 +43,15 @@ fn total(trial: &Trial, counter: Counter) -> u64 {
     trial.count(counter).unwrap_or(0)
 }
 
+/// By the last part of the profiler that they pass through.
+pub fn records(trial: &Trial) -> Option<u64> {
+    let served =
+        trial.agent.as_ref().and_then(|agent| agent.served).map(|served| served.get(Counter::KernelRecords));
+    served.or_else(|| trial.count(Counter::KernelRecords)).or_else(|| traced::recorded(trial))
+}
+
 fn recorded(trial: &Trial) -> String {
-    let (records, kernels) = (total(trial, Counter::KernelRecords), trial.total(|totals| totals.executed));
+    let (records, kernels) = (records(trial).unwrap_or(0), trial.total(|totals| totals.executed));
     format!("{} of {} kernels recorded", count(records as f64), count(kernels as f64))
 }
 
@@ -66,6 +76,11 @@ fn fault(case: Case, trial: &Trial) -> Option<Finding> {
         )))
     } else if any_process(u64::gt) {
         Some(causes::UNKNOWN.fail(format!("more records than kernels: {}", recorded(trial))))
+    } else if records(trial) != trial.count(Counter::KernelRecords) {
+        Some(
+            causes::DATA_LOST
+                .fail(format!("{}; the rest did not get from the library to the agent", recorded(trial))),
+        )
     } else {
         (bad_times > 0).then(|| {
             causes::BAD_TIMESTAMPS.fail(format!("{} records have no valid time", count(bad_times as f64)))

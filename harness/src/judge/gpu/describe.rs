@@ -1,13 +1,17 @@
 //! The parts of the report that say what was run, and on what.
 
 use selftest_protocol::injection::Call;
+use selftest_protocol::sample::Sample;
 use selftest_protocol::workload::{Kernel, Shape};
 
-use super::{Case, host, injection};
+use super::{Case, cost_memory, growth, host, injection};
 use crate::evidence::gpu::{Evidence, Process, Trial};
+use crate::evidence::{Ending, Victim};
 use crate::plan::Arm;
 use crate::plan::gpu::{Plan, Purpose};
-use crate::report::{Budgets, Gpu, ProcessLog, Profiler, Workload};
+use crate::profiler::Agent;
+use crate::report::metrics::Number;
+use crate::report::{Budgets, Gpu, MemoryPoint, OomKill, ProcessLog, Profiler, Workload};
 use crate::units::Rate;
 
 pub fn gpu(evidence: &Evidence) -> Option<Gpu> {
@@ -77,6 +81,68 @@ pub fn budgets(plan: &Plan) -> Budgets {
         max_overhead_ns: plan.max_overhead.as_nanos() as u64,
         memory_limit_bytes: plan.memory_limit.map(|limit| limit.0),
     }
+}
+
+pub fn notes(case: Case) -> Vec<String> {
+    let no_cgroup = case.evidence.limits.no_cgroup.as_ref();
+    let no_cgroup =
+        no_cgroup.map(|why| format!("No cgroup could be made, so an OOM kill is only predicted: {why}."));
+    let asked_to_sample =
+        case.plan.profiler.agent.iter().filter_map(Agent::collector).any(|it| it.samples_stacks);
+    let unsampled = case
+        .evidence
+        .long(Arm::Profiled)
+        .filter(|long| asked_to_sample && !cost_memory::sampled_stacks(long));
+    no_cgroup
+        .into_iter()
+        .chain(
+            unsampled.map(|_| {
+                "The agent took no CPU samples beside the kernels, so the cost leaves them out.".into()
+            }),
+        )
+        .collect()
+}
+
+pub fn oom_kill(case: Case) -> Option<OomKill> {
+    case.evidence.profiled().find_map(|trial| {
+        let Ending::OomKilled(victim) = trial.ending else { return None };
+        let pid = match victim {
+            Victim::Agent => trial
+                .agent
+                .as_ref()
+                .filter(|agent| agent.gone.is_some())
+                .and_then(|agent| agent.pids.first().copied()),
+            Victim::Workload => {
+                if let [only] = trial.processes.as_slice() {
+                    Some(only.pid)
+                } else {
+                    None
+                }
+            }
+        };
+        Some(OomKill {
+            victim,
+            pid,
+            after_seconds: Number(trial.lasted.as_secs_f64()),
+            kernels_per_sec: trial.rate_so_far().and_then(Number::finite),
+            predicted_seconds: growth::forecast(case)
+                .and_then(|forecast| Number::finite(forecast.seconds.value)),
+        })
+    })
+}
+
+pub fn memory_over_time(evidence: &Evidence) -> Option<Vec<MemoryPoint>> {
+    const MOST_POINTS: usize = 64;
+    let series = evidence.longest()?.whole_series();
+    let point = |sample: &Sample| MemoryPoint {
+        seconds: Number(sample.elapsed.as_secs_f64()),
+        workload_bytes: sample.memory.bytes,
+        agent_bytes: Some(sample.agent.all_memory().bytes).filter(|bytes| *bytes > 0),
+    };
+    let mut points: Vec<_> =
+        series.iter().rev().step_by(series.len().div_ceil(MOST_POINTS).max(1)).map(point).collect();
+    points.reverse();
+    Some(points)
 }
 
 pub fn logs(evidence: &Evidence) -> Vec<ProcessLog> {

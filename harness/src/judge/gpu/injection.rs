@@ -1,14 +1,20 @@
 //! `gpu.injected`, and what the library said about its calls to CUPTI.
 
+use selftest_protocol::INJECTION_VARIABLE;
 use selftest_protocol::injection::{Call, Cupti, CuptiResult, Event, Hold, LoadError};
 
-use super::Case;
+use super::{Case, traced};
 use crate::evidence::gpu::{Process, Trial};
 use crate::judge::causes;
+use crate::parts::INJECTION_LIBRARY;
 use crate::report::check::{Finding, Status};
 
 pub fn injected(case: Case) -> Option<Finding> {
     let witness = case.evidence.witness()?;
+    if case.launcher_brings_library() {
+        return traced::not_measurable(case)
+            .or_else(|| weakest(witness, |process| traced::injected(case, process)));
+    }
     let finding = weakest(witness, |process| initialised(case, witness, process))?;
     // A library that is in the witness trial and not in a timed one would seem to cost nothing.
     let absent = |process: &Process| process.totals.is_some_and(|totals| !totals.injected);
@@ -40,8 +46,17 @@ fn initialised(case: Case, witness: &Trial, process: &Process) -> Option<Finding
     });
     let how =
         if process.library.contains(&Event::Loaded) { "never initialised it" } else { "never loaded it" };
-    outcome.or_else(|| {
+    outcome.or_else(|| overridden(case, process)).or_else(|| {
         process.totals.map(|_| causes::IGNORED.fail(format!("the driver was given the library and {how}")))
+    })
+}
+
+fn overridden(case: Case, process: &Process) -> Option<Finding> {
+    let variable = &process.launch.as_ref().filter(|launch| launch.descended)?.injection_variable;
+    let (name, is_ours) = (&case.plan.profiler.name, |path: &String| path.ends_with(INJECTION_LIBRARY));
+    (!variable.as_ref().is_some_and(is_ours)).then(|| {
+        causes::OVERRIDDEN
+            .fail(format!("{name} set {INJECTION_VARIABLE} to {}", variable.as_deref().unwrap_or("nothing")))
     })
 }
 

@@ -3,8 +3,8 @@
 use selftest_protocol::counters::Counter;
 use selftest_protocol::injection::{CuptiResult, Event, Hold};
 
-use super::Case;
 use super::injection::{describe, failed_call, weakest};
+use super::{Case, traced};
 use crate::evidence::Ending;
 use crate::evidence::gpu::{Process, SaidInLog, Trial};
 use crate::judge::causes;
@@ -14,6 +14,9 @@ use crate::units::count;
 
 pub fn intercepted(case: Case) -> Option<Finding> {
     let witness = case.evidence.witness()?;
+    if case.launcher_brings_library() {
+        return weakest(witness, |process| traced::intercepted(case, process));
+    }
     if case.plan.profiler.recording().is_some() {
         return called_back(case.evidence.long(Arm::Profiled).unwrap_or(witness));
     }

@@ -1,14 +1,18 @@
 //! The report's figures.
 
+use std::time::Duration;
+
 use selftest_protocol::counters::Counter;
+use selftest_protocol::sample::{Sample, Window};
 use selftest_protocol::workload::{PhaseResult, Role};
 
 use super::cost_time::{self, nanos};
-use super::{Case, cost_memory, delivery};
+use super::{Case, delivery, growth};
 use crate::evidence::gpu::Trial;
 use crate::judge::stats::{Estimate, windows};
 use crate::plan::Arm;
 use crate::plan::gpu::Purpose;
+use crate::report::LaunchLatency;
 use crate::report::metrics::{Metric, Metrics};
 
 pub fn all(case: Case) -> Metrics {
@@ -27,12 +31,20 @@ pub fn all(case: Case) -> Metrics {
     };
     let added = |figure| compared(figure, |profiled, baseline| profiled - baseline);
     let cpu = cost_time::cpu_cost(case);
+    let whole = long.and_then(|long| windows(&long.series(Role::Measured), 1).pop());
+    let share =
+        |cpu: fn(&Window) -> Duration| Metric::exact(cpu(whole.as_ref()?).div_duration_f64(whole?.length));
+    let series = case.evidence.longest().map(Trial::whole_series).unwrap_or_default();
+    let peak = |bytes: fn(&Sample) -> u64| {
+        Metric::exact(series.iter().map(bytes).max().filter(|most| *most > 0)? as f64)
+    };
+    let agent_peak = peak(|sample| sample.agent.memory.bytes);
 
     Metrics {
         kernels_per_sec: of_long(&|trial| Some(trial.rate())),
         kernels_launched: of_long(&|trial| Some(trial.total(|totals| totals.launched) as f64)),
         kernels_executed: of_long(&|trial| Some(trial.total(|totals| totals.executed) as f64)),
-        kernels_recorded: counted(Counter::KernelRecords),
+        kernels_recorded: of_long(&|trial| delivery::records(trial).map(|records| records as f64)),
         launches_promised: delivery::promised(case).and_then(Metric::exact),
         launch_callbacks: counted(Counter::LaunchCallbacks),
         records_dropped: counted(Counter::DroppedRecords),
@@ -44,19 +56,72 @@ pub fn all(case: Case) -> Metrics {
         lateness_p99_ns: of_long(&|trial| paced.then(|| worst(trial, |result| nanos(result.lateness.p99)))),
         launch_baseline_ns: usual(Arm::Baseline, mean_launch_ns),
         launch_overhead_ns: added(mean_launch_ns),
-        launch_overhead_median_ns: added(|trial| worst(trial, |result| nanos(result.launch_time.median))),
-        launch_overhead_p99_ns: added(|trial| worst(trial, |result| nanos(result.launch_time.p99))),
+        launch_overhead_median_ns: added(median_launch_ns),
+        launch_overhead_p99_ns: added(p99_launch_ns),
         cpu_per_kernel_ns: estimated(cpu.as_ref().map(cost_time::CpuCost::total)),
-        background_cpu_per_kernel_ns: estimated(cpu.map(|cpu| cpu.background)),
+        background_cpu_per_kernel_ns: estimated(cpu.as_ref().map(|cpu| cpu.background)),
+        agent_cpu_per_kernel_ns: estimated(cpu.as_ref().map(|cpu| cpu.agent))
+            .filter(|_| agent_peak.is_some()),
+        bpf_cpu_per_kernel_ns: estimated(cpu.as_ref().map(|cpu| cpu.bpf))
+            .filter(|_| whole.is_some_and(|it| !it.bpf_cpu.is_zero())),
+        agent_cpu_share: share(|whole| whole.agent_cpu).filter(|_| agent_peak.is_some()),
+        metering_cpu_share: share(|whole| whole.metering_cpu),
+        agent_memory_peak_bytes: agent_peak,
+        agent_bpf_memory_bytes: peak(|sample| sample.agent.bpf_bytes),
+        agent_memory_limit_bytes: case
+            .evidence
+            .limits
+            .agent
+            .and_then(|agent| Metric::exact(agent.limit.0 as f64)),
+        total_memory_peak_bytes: peak(|sample| sample.all_memory().bytes),
+        gpu_memory_added_bytes: gpu_memory_added(case).and_then(Metric::exact),
         flat_out_baseline_per_sec: usual(Arm::Baseline, flat_out_rate),
         flat_out_profiled_per_sec: usual(Arm::Profiled, flat_out_rate),
         throughput_lost_share: compared(flat_out_rate, |profiled, baseline| 1.0 - profiled / baseline),
-        memory_bytes_per_kernel: estimated(cost_memory::growth(case).map(|growth| growth.bytes_per_kernel)),
-        memory_peak_bytes: of_long(&|trial| Some(peak_bytes(trial))),
+        memory_bytes_per_kernel: estimated(growth::growth(case).map(|growth| growth.bytes_per_kernel)),
+        memory_peak_bytes: peak(|sample| sample.memory.bytes),
         memory_baseline_bytes: usual(Arm::Baseline, peak_bytes),
-        seconds_to_oom: estimated(cost_memory::seconds_to_limit(case)),
+        seconds_to_oom: estimated(growth::forecast(case).map(|forecast| forecast.seconds)),
         ..Metrics::default()
     }
+}
+
+/// The long trial is the one that has the agent too.
+pub fn launch_latency(case: Case) -> Option<Vec<LaunchLatency>> {
+    let long = case.evidence.long(Arm::Profiled)?;
+    let rounds = |arm| case.evidence.clean(Purpose::Round, arm).collect::<Vec<_>>();
+    let library = if case.plan.profiler.launcher().is_some() { "launcher" } else { "library" };
+    let mut arms = vec![("nothing", rounds(Arm::Baseline)), (library, rounds(Arm::Profiled))];
+    arms.extend(long.agent.as_ref().map(|_| ("library and agent", vec![long])));
+    let latency = |(arm, trials): (_, Vec<&Trial>)| {
+        let usual = |figure: fn(&Trial) -> f64| match trials.as_slice() {
+            [only] => Metric::exact(figure(only)),
+            trials => estimated(Estimate::median(trials.iter().map(|trial| figure(trial)))),
+        };
+        Some(LaunchLatency {
+            arm,
+            mean_ns: usual(mean_launch_ns)?,
+            median_ns: usual(median_launch_ns)?,
+            p99_ns: usual(p99_launch_ns)?,
+        })
+    };
+    arms.into_iter().map(latency).collect()
+}
+
+/// The device's figure, so another process on it would be counted too.
+fn gpu_memory_added(case: Case) -> Option<f64> {
+    let in_use =
+        |trial: &Trial| trial.results(Role::Measured).filter_map(|result| result.gpu_memory_bytes).max();
+    let baseline = case.evidence.clean(Purpose::Round, Arm::Baseline).filter_map(in_use).min()?;
+    Some(in_use(case.evidence.long(Arm::Profiled)?)? as f64 - baseline as f64)
+}
+
+fn median_launch_ns(trial: &Trial) -> f64 {
+    worst(trial, |result| nanos(result.launch_time.median))
+}
+
+fn p99_launch_ns(trial: &Trial) -> f64 {
+    worst(trial, |result| nanos(result.launch_time.p99))
 }
 
 fn estimated(estimate: Option<Estimate>) -> Option<Metric> {
@@ -79,5 +144,5 @@ fn flat_out_rate(trial: &Trial) -> f64 {
 }
 
 fn peak_bytes(trial: &Trial) -> f64 {
-    trial.series(Role::Measured).iter().map(|sample| sample.memory_bytes as f64).fold(0.0, f64::max)
+    trial.series(Role::Measured).iter().map(|sample| sample.memory.bytes as f64).fold(0.0, f64::max)
 }

@@ -4,6 +4,7 @@ mod cost_memory;
 mod cost_time;
 mod delivery;
 mod describe;
+mod growth;
 mod host;
 mod injection;
 mod interception;
@@ -12,13 +13,16 @@ pub mod needs;
 mod pc_sampling;
 #[cfg(test)]
 mod tests;
+mod traced;
 mod workload;
 
 use super::cpu::{self, CpuCase, CpuRungs};
+use super::launcher::LauncherCase;
 use super::{causes, passed};
+use crate::evidence::Ending;
 use crate::evidence::gpu::Evidence;
 use crate::plan::gpu::Plan;
-use crate::profiler::AgentRole;
+use crate::profiler::{AgentRole, Library};
 use crate::report::Report;
 use crate::report::check::{Check, CheckId, Finding, Status};
 use crate::units;
@@ -49,11 +53,16 @@ pub fn report(plan: &Plan, evidence: &Evidence) -> Report {
         profiler: describe::profiler(case),
         workload: Some(describe::workload(case)),
         budgets: Some(describe::budgets(plan)),
+        oom_kill: describe::oom_kill(case),
+        memory_over_time: describe::memory_over_time(evidence),
+        launch_latency: metrics::launch_latency(case),
+        notes: describe::notes(case),
         metrics,
         logs: describe::logs(evidence),
         ..common
     };
     case.cpu().into_iter().for_each(|cpu| cpu::add_to(&mut report, cpu));
+    case.launcher().iter().for_each(|launcher| launcher.add_to(&mut report));
     report
 }
 
@@ -65,11 +74,17 @@ impl<'a> Case<'a> {
         let attached = injected.as_ref().is_some_and(Finding::holds);
         let (profiler, cpu) = (&self.plan.profiler, self.cpu_rungs());
         // A fault in the sampler that could not be looked for must not pass.
-        let planted =
-            profiler.agent.iter().any(|agent| agent.role == AgentRole::Reference { has_faults: true });
+        let planted = profiler
+            .agent
+            .iter()
+            .any(|agent| matches!(agent.role, AgentRole::Reference { has_faults: true, .. }));
         let cpu_fault = self.cpu().and_then(CpuCase::ran).filter(|finding| finding.status == Status::Fail);
         let memory = cost_memory::bounded(self);
         let memory_open = memory.as_ref().is_some_and(|finding| finding.status == Status::Inconclusive);
+
+        let if_attached =
+            |finding: Option<Finding>| finding.filter(|_| attached).or_else(|| traced::not_measurable(self));
+        let has_output = profiler.recording().is_some() || profiler.traces_kernels();
 
         let ladder = [
             (CheckId::HostReady, true, Some(host)),
@@ -77,14 +92,31 @@ impl<'a> Case<'a> {
             (CheckId::CpuAttached, false, cpu.attached),
             (CheckId::GpuInjected, true, injected),
             (CheckId::CpuUnwound, false, cpu.unwound),
-            (CheckId::GpuIntercepted, true, interception::intercepted(self).filter(|_| attached)),
+            (CheckId::GpuIntercepted, true, if_attached(interception::intercepted(self))),
             (CheckId::GpuPcSampling, profiler.samples_pcs, pc_sampling::sampled(self)),
             (CheckId::CpuDelivered, planted, cpu.delivered),
-            (CheckId::GpuDelivered, profiler.recording().is_some(), delivery::delivered(self)),
-            (CheckId::CostTime, true, cost_time::affordable(self).filter(|_| attached)),
+            (CheckId::GpuDelivered, has_output, delivery::delivered(self)),
+            (CheckId::CostTime, true, if_attached(cost_time::affordable(self))),
             (CheckId::CostMemory, memory_open, memory),
         ];
-        super::checks(ladder, self.evidence.run.stopped)
+        let mut checks = super::checks(ladder, self.evidence.run.stopped);
+        self.launcher().iter().for_each(|launcher| launcher.explain(&mut checks));
+        checks
+    }
+
+    fn launcher(self) -> Option<LauncherCase<'a>> {
+        let cpu = self.evidence.cpu.as_ref()?;
+        let launches =
+            cpu.profiled.iter().filter_map(|trial| trial.launch.as_ref()).chain(self.evidence.launches());
+        Some(LauncherCase {
+            evidence: cpu.launcher.as_ref()?,
+            launches: launches.collect(),
+            simulated: self.simulated(),
+        })
+    }
+
+    fn launcher_brings_library(self) -> bool {
+        matches!(self.plan.profiler.library, Library::None)
     }
 
     fn cpu(self) -> Option<CpuCase<'a>> {
@@ -100,8 +132,11 @@ impl<'a> Case<'a> {
             || self.plan.cpu.is_none().then(|| causes::NOT_APPLICABLE.skip("no agent is under test"));
         let none = || CpuRungs { attached: otherwise(), unwound: otherwise(), delivered: otherwise() };
         let rungs = self.cpu().map_or_else(none, CpuCase::rungs);
-        let gone =
-            self.evidence.trials.iter().find_map(|trial| cpu::agent::gone(trial.agent.as_ref()?, false));
+        let gone = self.evidence.trials.iter().find_map(|trial| match trial.ending {
+            // That is for `cost.memory` to report.
+            Ending::OomKilled(_) => None,
+            _ => cpu::agent::gone(trial.agent.as_ref()?, false),
+        });
         CpuRungs { attached: gone.or(rungs.attached), ..rungs }
     }
 

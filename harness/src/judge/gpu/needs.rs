@@ -1,6 +1,6 @@
 //! Whether the evidence so far calls for more trials.
 
-use super::{Case, cost_memory, cost_time, workload};
+use super::{Case, cost_time, growth, workload};
 use crate::evidence::gpu::Evidence;
 use crate::plan::gpu::Plan;
 use crate::report::check::{CheckId, Status};
@@ -16,7 +16,7 @@ pub fn measuring(plan: &Plan, evidence: &Evidence) -> bool {
 /// The long trial looks bad, and the same trial without the profiler would say who is to blame.
 pub fn control(plan: &Plan, evidence: &Evidence) -> bool {
     let case = Case { plan, evidence };
-    workload::rate_in_doubt(case) || cost_memory::growth(case).is_some_and(|growth| growth.steady)
+    workload::rate_in_doubt(case) || growth::growth(case).is_some_and(|growth| growth.steady)
 }
 
 /// Nothing has failed, and noise has left the rate or the cost open.

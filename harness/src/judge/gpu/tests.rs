@@ -4,8 +4,10 @@ use std::time::{Duration, SystemTime};
 
 use selftest_protocol::counters::{Counter, Counts};
 use selftest_protocol::injection::{Call, Cupti, CuptiResult, Event};
+use selftest_protocol::memory::Memory;
+use selftest_protocol::sample::Sample;
 use selftest_protocol::survey::{Gpu, NvmlFacts};
-use selftest_protocol::workload::{Failure, PhaseResult, Role, Sample, Shape, Totals};
+use selftest_protocol::workload::{Failure, PhaseResult, Role, Shape, Totals};
 
 use super::{needs, report};
 use crate::evidence::gpu::{Device, Evidence, PhaseRecord, Process, Trial};
@@ -25,7 +27,8 @@ fn trial(purpose: Purpose, arm: Arm) -> Trial {
     let sample = |kernels: u64| Sample {
         kernels,
         in_launch: MICRO * (2 + u32::from(profiled)) * kernels as u32,
-        memory_bytes: 100 << 20,
+        elapsed: MICRO * 100 * kernels as u32,
+        memory: Memory { bytes: 100 << 20, droppable_bytes: 0 },
         ..Sample::default()
     };
     let launching = MICRO * 100 * KERNELS as u32;
@@ -40,7 +43,7 @@ fn trial(purpose: Purpose, arm: Arm) -> Trial {
         counts: profiled.then_some(counts),
         ..Process::default()
     };
-    Trial { purpose, arm, ending: Ending::Clean, processes: vec![process], agent: None }
+    Trial { purpose, arm, ending: Ending::Clean, processes: vec![process], agent: None, lasted: launching }
 }
 
 struct Run {
@@ -70,6 +73,7 @@ impl Run {
             trials,
             cpu: None,
             said_in_log: None,
+            limits: Default::default(),
         };
         Self { plan: Plan::example(), evidence }
     }
@@ -200,12 +204,12 @@ fn an_idle_thread_s_cost_does_not_fail_a_budget() {
 
 #[test]
 fn only_steady_growth_that_the_profiler_causes_is_a_leak() {
-    let leak = |sample: &mut Sample| sample.memory_bytes += 64 * sample.kernels;
+    let leak = |sample: &mut Sample| sample.memory.bytes += 64 * sample.kernels;
     let leaking = || Run::healthy().samples(Arm::Profiled, leak);
     assert_eq!(leaking().outcome(), "Fail, cost.memory memory.unbounded");
     assert_eq!(leaking().samples(Arm::Baseline, leak).outcome(), "Pass");
 
-    let one_buffer = |sample: &mut Sample| sample.memory_bytes += u64::from(sample.kernels > 9000) << 23;
+    let one_buffer = |sample: &mut Sample| sample.memory.bytes += u64::from(sample.kernels > 9000) << 23;
     assert_eq!(
         Run::healthy().samples(Arm::Profiled, one_buffer).outcome(),
         "Pass, cost.memory memory.growing"
@@ -316,7 +320,7 @@ fn a_hostile_host_name_stays_on_its_line() {
 fn growth_is_held_to_a_promised_cap() {
     let capped_at = |bytes| {
         let mut run =
-            Run::healthy().samples(Arm::Profiled, |sample| sample.memory_bytes += 1000 * sample.kernels);
+            Run::healthy().samples(Arm::Profiled, |sample| sample.memory.bytes += 1000 * sample.kernels);
         (run.plan.profiler.memory, run.plan.memory_limit) =
             (MemoryPromise::Cap(Bytes(bytes)), Some(Bytes(1 << 30)));
         run.outcome()

@@ -39,6 +39,10 @@ pub enum Feature {
 }
 
 impl Feature {
+    pub fn needs_gpu(self) -> bool {
+        matches!(self, Self::Cuda | Self::Hip | Self::AmdSmi)
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Rewrite => "binary rewrite",
@@ -62,7 +66,8 @@ impl Version {
     /// The first word such as `2026.1.0.0` or `v1.2.0`.
     pub fn find(text: &str) -> Option<Self> {
         text.split_whitespace().find_map(|word| {
-            let mut numbers = word.trim_start_matches('v').split(['.', '-', ',']).map(|part| part.parse().ok());
+            let mut numbers =
+                word.trim_start_matches('v').split(['.', '-', ',']).map(|part| part.parse().ok());
             Some(Self([numbers.next()??, numbers.next()??, numbers.next().flatten().unwrap_or(0)]))
         })
     }
@@ -117,7 +122,7 @@ impl Install {
             Dialect::Nsys => nsys::FEATURES.into(),
             Dialect::RocprofSys => rocprof::features(self),
         };
-        features.retain(|feature| on_gpu || !matches!(feature, Feature::Cuda | Feature::Hip | Feature::AmdSmi));
+        features.retain(|feature| on_gpu || !feature.needs_gpu());
         features
     }
 
@@ -131,7 +136,9 @@ impl Install {
 
     /// The same install, in each of its other modes.
     pub fn other_modes(&self) -> Vec<Self> {
-        let modes = Mode::ALL.into_iter().filter(|mode| self.dialect == Dialect::RocprofSys && *mode != Mode::of(self));
+        let modes = Mode::ALL
+            .into_iter()
+            .filter(|mode| self.dialect == Dialect::RocprofSys && *mode != Mode::of(self));
         modes.map(|mode| Self { program: self.program.with_file_name(mode.tool()), ..self.clone() }).collect()
     }
 

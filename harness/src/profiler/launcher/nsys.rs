@@ -11,13 +11,27 @@ pub const FEATURES: [Feature; 5] =
 pub const EXPLAINS_ITS_FAILURES: Version = Version([2024, 0, 0]);
 
 /// A report stores the environment of nsys and of the workload. Where nsys cannot be told not to, they get only these.
-const HARMLESS_VARIABLES: &[&str] =
-    &["PATH", "HOME", "USER", "LANG", "LC_", "TMPDIR", "XDG_", "LD_", "CUDA_", "NVIDIA_", "NSYS_", "QUADD_", "SELFTEST_"];
+const HARMLESS_VARIABLES: &[&str] = &[
+    "PATH",
+    "HOME",
+    "USER",
+    "LANG",
+    "LC_",
+    "TMPDIR",
+    "XDG_",
+    "LD_",
+    "CUDA_",
+    "NVIDIA_",
+    "NSYS_",
+    "QUADD_",
+    "SELFTEST_",
+];
 
 pub fn invocation(install: &Install, request: &Request) -> Invocation {
     let scope = |feature| if request.has(feature) { "process-tree" } else { "none" };
     let traced = [(Feature::OsRuntime, "osrt"), (Feature::Nvtx, "nvtx"), (Feature::Cuda, "cuda")];
-    let traced: Vec<_> = traced.iter().filter(|(feature, _)| request.has(*feature)).map(|(_, name)| *name).collect();
+    let traced: Vec<_> =
+        traced.iter().filter(|(feature, _)| request.has(*feature)).map(|(_, name)| *name).collect();
     let mut command = vec![
         word(&install.program),
         "profile".into(),
@@ -55,7 +69,10 @@ pub const INJECTION: &str = "libToolsInjection64.so";
 pub fn missing_files(executable: &Path) -> Vec<PathBuf> {
     let files = [LAUNCHER, INJECTION].map(|name| executable.with_file_name(name));
     let is_the_install = files.iter().any(|file| file.exists());
-    files.into_iter().filter(|file| is_the_install && !file.metadata().is_ok_and(|file| file.len() > 0)).collect()
+    files
+        .into_iter()
+        .filter(|file| is_the_install && !file.metadata().is_ok_and(|file| file.len() > 0))
+        .collect()
 }
 
 #[cfg(test)]
@@ -64,8 +81,14 @@ mod tests {
 
     #[test]
     fn the_environment_is_discarded_or_withheld() {
-        let request = Request { features: &FEATURES, samples_per_sec: 250, frame_pointers: false, out: Path::new("/o") };
-        let with_help = |help: &str| invocation(&Install { help: help.into(), ..Install::default() }, &request);
+        let request = Request {
+            features: &FEATURES,
+            samples_per_sec: 250,
+            frame_pointers: false,
+            out: Path::new("/o"),
+        };
+        let with_help =
+            |help: &str| invocation(&Install { help: help.into(), ..Install::default() }, &request);
         let (new, old) = (with_help("\t--discard-environment=\n"), with_help("\t--duration=\n"));
         assert!(new.command.contains(&"--discard-environment=true".into()) && new.inherits.is_none());
         assert!(!old.command.concat().contains("discard") && old.inherits.is_some());

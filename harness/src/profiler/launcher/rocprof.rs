@@ -74,7 +74,10 @@ pub fn invocation(install: &Install, request: &Request) -> Invocation {
         (if is_since(install, AMD_SMI) { "USE_AMD_SMI" } else { "USE_ROCM_SMI" }, on(Feature::AmdSmi)),
         ("ROCM_DOMAINS", if request.has(Feature::Hip) { "kernel_dispatch" } else { "marker_api" }.into()),
     ];
-    settings.extend(is_since(install, Version([1, 2, 0])).then(|| ("USE_ROCPD", rocpd.to_string())));
+    if is_since(install, Version([1, 2, 0])) {
+        settings
+            .extend([("USE_ROCPD", rocpd.to_string()), ("CPU_FREQ_ENABLED", on(Feature::ProcessSampling))]);
+    }
     settings.extend((!rocpd).then(|| ("JSON_OUTPUT", "true".into())));
 
     let tool = match Mode::of(install) {
@@ -111,7 +114,17 @@ pub fn unknown_settings(install: &Install, features: &[Feature]) -> Vec<String> 
 
 pub fn rewrite(install: &Install, program: &Path, rewritten: &Path) -> Vec<String> {
     let lists = word(&rewritten.with_extension("lists"));
-    [&word(&install.program), "-o", &word(rewritten), "-R", KNOWN_FUNCTIONS, "--print-dir", &lists, "--", &word(program)]
-        .map(Into::into)
-        .into()
+    [
+        &word(&install.program),
+        "-o",
+        &word(rewritten),
+        "-R",
+        KNOWN_FUNCTIONS,
+        "--print-dir",
+        &lists,
+        "--",
+        &word(program),
+    ]
+    .map(Into::into)
+    .into()
 }

@@ -6,10 +6,10 @@ use super::page::{LABEL, Page, colour, shortened};
 use crate::report::Report;
 use crate::report::check::{Check, CheckId, Status};
 use crate::report::metrics::{Metric, Metrics};
-use crate::units::{bytes, count, nanoseconds};
+use crate::units::{bytes, count, nanoseconds, seconds};
 
 pub fn sections(page: &Page, report: &Report) -> Vec<Vec<String>> {
-    let figures = if report.workload.is_some() { cost(page, report) } else { agent(page, report) };
+    let figures = [cost(page, report), agent(page, report), bisect(page, report)].concat();
     vec![page.heading(report), ladder(page, report), figures, page.advice(&report.checks)]
 }
 
@@ -75,20 +75,38 @@ fn cost(page: &Page, report: &Report) -> Vec<String> {
 }
 
 fn agent(page: &Page, report: &Report) -> Vec<String> {
-    let Some(held) = report.agent.as_ref().and_then(|agent| agent.holds.as_ref()) else {
+    let metrics = &report.metrics;
+    let part = |metric: Option<Metric>, text: fn(f64) -> String| metric.map(|metric| text(metric.value.0));
+    let held =
+        report.agent.as_ref().and_then(|agent| agent.holds.as_ref()).filter(|_| report.workload.is_none());
+    let parts = [
+        part(metrics.agent_cpu_share, |share| format!("{:.1}% of a CPU", share * 100.0)),
+        part(metrics.agent_memory_peak_bytes, bytes),
+        part(metrics.gpu_memory_added_bytes.filter(|added| added.value.0 > 0.0), |added| {
+            format!("{} on the GPU", bytes(added))
+        }),
+        part(metrics.export_seconds, |time| format!("export {}", seconds(time))),
+        held.map(|held| format!("perf events {}", held.perf_events)),
+        held.zip(metrics.agent_bpf_memory_bytes).map(|(held, memory)| {
+            let (programs, links, maps) = (held.programs.len(), held.links.len(), held.maps.len());
+            format!("BPF programs {programs}, links {links}, maps {maps}, in {}", bytes(memory.value.0))
+        }),
+        held.and(part(metrics.agent_bpf_run_time_ns, |time| format!("BPF run time {}", nanoseconds(time)))),
+    ];
+    let parts: Vec<String> = parts.into_iter().flatten().collect();
+    let label = if report.launcher.is_some() { "Launcher" } else { "Agent" };
+    if parts.is_empty() { Vec::new() } else { page.labelled(label, Style::new(), LABEL, &parts.join("; ")) }
+}
+
+fn bisect(page: &Page, report: &Report) -> Vec<String> {
+    let Some(steps) = report.launcher.as_ref().and_then(|launcher| launcher.bisect.as_ref()) else {
         return Vec::new();
     };
-    let Metrics { agent_bpf_memory_bytes: memory, agent_bpf_run_time_ns: run_time, .. } = report.metrics;
-    let mut parts = vec![format!("perf events {}", held.perf_events)];
-    if let Some(memory) = memory {
-        let (programs, links, maps) = (held.programs.len(), held.links.len(), held.maps.len());
-        parts.push(format!(
-            "BPF programs {programs}, links {links}, maps {maps}, in {}",
-            bytes(memory.value.0)
-        ));
-    }
-    parts.extend(run_time.map(|time| format!("BPF run time {}", nanoseconds(time.value.0))));
-    page.labelled("Agent holds", Style::new(), LABEL, &parts.join("; "))
+    let steps: Vec<_> = steps
+        .iter()
+        .map(|step| format!("{} {}", step.step, if step.works { "works" } else { "BREAKS" }))
+        .collect();
+    page.labelled("Bisect", Style::new(), LABEL, &steps.join(", "))
 }
 
 fn row(

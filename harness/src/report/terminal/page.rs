@@ -33,7 +33,12 @@ impl Page {
                     .map(|version| format!("driver {version}")),
             );
         }
-        setting.push(format!("profiler {}", report.profiler.name));
+        let version = report.launcher.as_ref().and_then(|launcher| launcher.version.as_ref());
+        setting.push(format!(
+            "profiler {}{}",
+            report.profiler.name,
+            version.map(|it| format!(" {it}")).unwrap_or_default()
+        ));
         if !report.profiler.planted.is_empty() {
             setting.push(format!("planted {}", report.profiler.planted.join(" ")));
         }

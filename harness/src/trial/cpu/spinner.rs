@@ -9,15 +9,19 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
-use selftest_protocol::cpu::{Cue, Event, Job};
+use selftest_protocol::cpu::{Cue, Event, Job, Shape};
 use selftest_protocol::journal::Reader;
 
 use crate::evidence::cpu::{CpuTrial, Work};
+use crate::evidence::launcher::Target;
 use crate::evidence::{Ending, Stage};
-use crate::host::child::{Child, describe, without_profiler};
-use crate::host::processes::thread_waits;
+use crate::host::child::{describe, without_profiler};
+use crate::host::deadline::Deadline;
 use crate::parts;
 use crate::plan::cpu::CpuPlan;
+use crate::trial::output;
+use crate::trial::recipe::Recipe;
+use crate::trial::subject::{Outcome, Subject};
 
 /// A thread that has entered the root function.
 #[derive(Clone, Copy, PartialEq)]
@@ -28,12 +32,13 @@ pub struct Thread {
 }
 
 pub struct Spinner {
-    child: Child,
+    pub subject: Subject,
     status: Option<ExitStatus>,
     journal: Reader<Event>,
     cue_file: File,
     cue: Cue,
     stage: Stage,
+    shape: Shape,
     mark: String,
     programs: [PathBuf; 2],
     pids: Vec<u32>,
@@ -41,7 +46,12 @@ pub struct Spinner {
 }
 
 impl Spinner {
-    pub fn start(plan: &CpuPlan, scratch: &Path, variables: &BTreeMap<String, String>) -> io::Result<Self> {
+    pub fn start(
+        plan: &CpuPlan,
+        scratch: &Path,
+        variables: &BTreeMap<String, String>,
+        recipe: Option<&Recipe>,
+    ) -> io::Result<Self> {
         // Letters only, so that no reader takes the end of the program's name for a pid.
         let letters = RandomState::new().hash_one(scratch).to_le_bytes().map(|byte| b'a' + byte % 26);
         let mark = String::from_utf8_lossy(&letters).into_owned();
@@ -60,15 +70,25 @@ impl Spinner {
 
         let mut command = Command::new(&program);
         without_profiler(&mut command).arg(serde_json::to_string(&job)?).envs(variables);
-        let (journal, child) =
-            (Reader::open(&job.journal)?, Child::spawn(&mut command, &scratch.join("workload.log"))?);
-        let (pids, programs) = (vec![child.pid()], [program, job.late_library]);
+        let (journal, subject) = (
+            Reader::open(&job.journal)?,
+            Subject::start(command, &scratch.join("workload.log"), recipe, None)?,
+        );
+        let (pids, programs) = (Vec::from_iter(subject.pid()), [program, job.late_library]);
         let (cue, stage, work) = (Cue::Wait, Stage::Starting, Work::default());
-        Ok(Self { child, status: None, journal, cue_file, cue, stage, mark, programs, pids, work })
-    }
-
-    pub fn pid(&self) -> u32 {
-        self.child.pid()
+        Ok(Self {
+            subject,
+            shape: plan.shape,
+            status: None,
+            journal,
+            cue_file,
+            cue,
+            stage,
+            mark,
+            programs,
+            pids,
+            work,
+        })
     }
 
     /// The files that hold the known functions.
@@ -78,19 +98,25 @@ impl Spinner {
 
     pub fn cue(&mut self, cue: Cue) -> io::Result<()> {
         self.cue = cue;
+        if cue == Cue::Exit {
+            self.subject.note_end_of_work();
+        }
         self.cue_file.write_all_at(&[cue as u8], 0)
     }
 
     /// Gives the threads that have entered the chain since the last call.
     pub fn poll(&mut self) -> io::Result<Vec<Thread>> {
-        self.status = self.child.status()?;
+        self.status = self.subject.status()?;
         let mut threads = Vec::new();
         for event in self.journal.read_new()? {
             match event {
-                Event::Ready { .. } => self.stage = Stage::Spinning,
+                Event::Ready { pid } => {
+                    self.subject.introduce(pid);
+                    (self.stage, self.pids) = (Stage::Spinning, vec![pid]);
+                }
                 Event::Entered { pid, tid, root } => {
                     self.pids.extend(Some(pid).filter(|pid| !self.pids.contains(pid)));
-                    threads.push(Thread { pid, tid, root });
+                    threads.extend(self.subject.pid().map(|_| Thread { pid, tid, root }));
                 }
                 Event::Left { cpu, leaf_calls } => {
                     self.work.cpu += cpu;
@@ -126,20 +152,22 @@ impl Spinner {
     }
 
     pub fn hang(&self, silent_for: Duration) -> Ending {
-        Ending::Hung { stage: self.stage, silent_for, threads: thread_waits(self.pid()) }
+        Ending::Hung { stage: self.stage, silent_for, threads: self.subject.waits() }
     }
 
-    pub fn finish(mut self, ending: Ending) -> io::Result<CpuTrial> {
-        let log = self.child.log_tail()?;
-        Ok(CpuTrial {
-            ending,
-            mark: self.mark,
-            pids: self.pids,
-            work: self.work,
-            log,
-            agent: None,
-            witnessed: None,
-            output: None,
-        })
+    pub fn finish(mut self, ending: Ending, deadline: &Deadline) -> io::Result<CpuTrial> {
+        // One that a launcher handed to another process to start would otherwise spin for ever.
+        self.cue(Cue::Exit)?;
+        let (programs, target) = (self.programs(), Target::Cpu(self.shape));
+        let outcome = Outcome { target, ending: &ending, pids: self.pids.clone(), read_by: Some(deadline) };
+        let (log, mut launch) = self.subject.finish(outcome)?;
+        let output = launch.as_mut().and_then(|launch| launch.output.as_mut()).map(|output| {
+            let trace = output.as_mut().map_err(|error| error.clone())?;
+            trace.capture = output::named(std::mem::take(&mut trace.capture), &programs)?;
+            Ok(trace.capture.clone())
+        });
+        let ending = launch.as_ref().map_or(ending, |launch| launch.ending.clone());
+        let Self { mark, pids, work, .. } = self;
+        Ok(CpuTrial { ending, mark, pids, work, log, agent: None, witnessed: None, output, launch })
     }
 }

@@ -1,37 +1,41 @@
 //! Folds a workload's events into a record of constant size.
 
-use selftest_protocol::workload::{Event, Failure, Sample, Totals};
+use std::time::Duration;
+
+use selftest_protocol::sample::Sample;
+use selftest_protocol::workload::{Event, Failure, Totals};
 
 use crate::evidence::Stage;
 use crate::evidence::gpu::PhaseRecord;
 
-/// At this many, every second sample is dropped, and half as many are kept from then on.
+/// At this many, every second sample is dropped, and those that follow are kept as far apart.
 const MOST_SAMPLES: usize = 256;
 
 pub struct Account {
     pub stage: Stage,
     pub phases: Vec<PhaseRecord>,
-    pub latest: Sample,
+    pub events: u64,
     pub outcome: Option<Result<Totals, Failure>>,
-    samples_seen: u64,
-    keep_every: u64,
+    latest: Sample,
+    spacing: Duration,
 }
 
 impl Default for Account {
     fn default() -> Self {
-        let (phases, latest) = Default::default();
-        Self { stage: Stage::Starting, phases, latest, outcome: None, samples_seen: 0, keep_every: 1 }
+        let (phases, latest, spacing) = Default::default();
+        Self { stage: Stage::Starting, phases, latest, outcome: None, events: 0, spacing }
     }
 }
 
 impl Account {
     /// Tells whether the event is a sign of progress. A sample with no new kernels is not.
     pub fn record(&mut self, event: Event) -> bool {
+        self.events += 1;
         match event {
             Event::Started { .. } => {}
             Event::Ready => self.stage = Stage::AtGate,
             Event::PhaseStarted(role, sample) => {
-                (self.latest, self.samples_seen, self.keep_every) = (sample, 0, 1);
+                (self.latest, self.spacing) = (sample, Duration::ZERO);
                 self.phases.push(PhaseRecord { role, samples: vec![sample], result: None });
             }
             Event::Sampled(sample) => {
@@ -52,16 +56,13 @@ impl Account {
     }
 
     fn keep(&mut self, sample: Sample) {
-        self.samples_seen += 1;
-        let Some(phase) =
-            self.phases.last_mut().filter(|_| self.samples_seen.is_multiple_of(self.keep_every))
-        else {
-            return;
-        };
-        phase.samples.push(sample);
-        if phase.samples.len() > MOST_SAMPLES {
-            phase.samples = phase.samples.iter().step_by(2).copied().collect();
-            self.keep_every *= 2;
+        let Some(PhaseRecord { samples, .. }) = self.phases.last_mut() else { return };
+        if samples.last().is_none_or(|last| (sample - *last).length >= self.spacing) {
+            samples.push(sample);
+        }
+        if let Some(first) = samples.first().copied().filter(|_| samples.len() > MOST_SAMPLES) {
+            *samples = samples.iter().step_by(2).copied().collect();
+            self.spacing = (sample - first).length / (MOST_SAMPLES as u32 / 2);
         }
     }
 }
@@ -73,7 +74,7 @@ mod tests {
     use super::*;
 
     fn sampled(kernels: u64) -> Event {
-        Event::Sampled(Sample { kernels, ..Sample::default() })
+        Event::Sampled(Sample { kernels, elapsed: Duration::from_secs(kernels), ..Sample::default() })
     }
 
     #[test]

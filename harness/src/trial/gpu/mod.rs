@@ -1,34 +1,44 @@
 //! One run of the GPU workload under one arm: start it, watch it, and collect what it left.
 
 mod account;
+mod guard;
 mod uprobes;
+mod watch;
 mod worker;
 
 use std::io;
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use selftest_bpf::Probes;
-use selftest_protocol::INJECTION_VARIABLE;
+use nix::sys::stat::Mode;
+use selftest_bpf::{Probes, RunTimeStats};
+use selftest_protocol::counters::Counts;
 use selftest_protocol::injection::{SETTINGS_VARIABLE, Settings};
+use selftest_protocol::journal::Reader;
 use selftest_protocol::workload::{Job, Wait};
+use selftest_protocol::{INJECTION_VARIABLE, queue};
 
-use self::uprobes::Uprobes;
+pub use self::guard::Bounds;
+use self::guard::Guard;
+use self::watch::Watch;
 use self::worker::Worker;
 use super::agent::{AgentRun, Setting, Source};
-use super::{PATIENCE_OTHERWISE, PATIENCE_WORKING, SILENCE_AT_DEADLINE};
+use super::recipe::Recipe;
+use super::subject::Subject;
+use crate::evidence::cpu::AgentRecord;
 use crate::evidence::gpu::Trial;
-use crate::evidence::{Ending, Stage, Stop};
+use crate::evidence::{Ending, Victim};
+use crate::host::cgroup::Limited;
 use crate::host::child::command;
-use crate::host::deadline::{Deadline, pause};
+use crate::host::deadline::Deadline;
+use crate::host::meter::Meter;
 use crate::host::run_folder::RunFolder;
 use crate::plan::Arm;
 use crate::plan::gpu::{Plan, Purpose};
 use crate::units::Bytes;
 
-/// When `--timeout` cuts the wait short, a hang must also have lasted this many times as long as any earlier trial
-/// took to start and end.
-const SLOWDOWN_AT_DEADLINE: u32 = 10;
+/// Called often, with the time since the launches began and the memory of the workload and the agent.
+pub type Tick<'a> = &'a mut dyn FnMut(Duration, Option<Bytes>);
 
 pub struct Runner<'a> {
     pub plan: &'a Plan,
@@ -36,57 +46,119 @@ pub struct Runner<'a> {
     pub deadline: &'a Deadline,
     pub device: u32,
     pub cpus: usize,
-    pub memory_ceiling: Option<Bytes>,
-    /// The agent that goes with the library, in the witness and long trials.
+    pub bounds: Bounds,
+    /// The agent that goes with the library.
     pub agent: Option<Source>,
+    pub launcher: Option<Recipe>,
     pub slowest_overhead: Duration,
 }
 
 impl Runner<'_> {
-    /// `tick` is called often, with the time since the launches began.
     pub fn run(
         &mut self,
         purpose: Purpose,
         arm: Arm,
         mut probes: Option<&mut Probes>,
-        tick: &mut dyn FnMut(Duration),
+        tick: Tick,
     ) -> io::Result<Trial> {
-        let scratch = self.folder.scratch()?;
-        let start = |index| self.start(purpose, arm, scratch.path(), index);
-        let mut workers = (0..self.plan.load.processes).map(start).collect::<io::Result<Vec<_>>>()?;
-        let library = self.plan.profiler.foreign_library().unwrap_or(&self.folder.parts.injection_library);
-        for worker in &mut workers {
-            worker.uprobes =
-                probes.as_mut().map(|probes| Uprobes::on_injection(probes, worker.pid(), library));
-            worker.release();
+        let (plan, scratch) = (self.plan, self.folder.scratch()?);
+        // The other trials are short, and some launch faster than was asked.
+        let limit = plan.memory_limit.filter(|_| matches!(purpose, Purpose::WarmUp | Purpose::Long));
+        let cgroup = self
+            .bounds
+            .nursery
+            .as_ref()
+            .zip(limit)
+            .map(|(nursery, limit)| nursery.limited(limit))
+            .transpose()?;
+        let source =
+            self.agent.as_ref().zip(plan.profiler.agent.as_ref()).filter(|(source, agent)| match source {
+                Source::Running(_) => true,
+                Source::Start { .. } if agent.is_reference() => {
+                    (purpose, arm) == (Purpose::Long, Arm::Profiled)
+                }
+                Source::Start { .. } => arm == Arm::Profiled && purpose != Purpose::Round,
+            });
+        if source.is_some_and(|(_, agent)| agent.is_reference()) {
+            nix::unistd::mkfifo(&queue::pipe_path(scratch.path()), Mode::S_IRUSR | Mode::S_IWUSR)?;
         }
+        let _run_time_stats = source
+            .filter(|(_, agent)| agent.collector().is_none_or(|it| it.samples_stacks))
+            .map(|_| RunTimeStats::enable());
 
+        let start = |index| self.start(purpose, arm, scratch.path(), index, cgroup.as_ref());
+        let mut workers = match (0..plan.load.processes).map(start).collect::<io::Result<Vec<_>>>() {
+            // A limit can be too small for a program even to be loaded.
+            Err(error) if cgroup.is_some() && error.kind() == io::ErrorKind::OutOfMemory => {
+                let (ending, (processes, agent, lasted)) =
+                    (Ending::OomKilled(Victim::Workload), Default::default());
+                return Ok(Trial { purpose, arm, ending, processes, agent, lasted });
+            }
+            workers => workers?,
+        };
         let out = scratch.path().join("agent");
-        let with_agent = arm == Arm::Profiled && purpose != Purpose::Round;
-        let source = self.agent.as_ref().zip(self.plan.profiler.agent.as_ref()).filter(|_| with_agent);
         let setting = source.zip(workers.first()).map(|((source, agent), leader)| {
             std::fs::create_dir(&out)?;
-            Setting::new(agent, source, leader.pid(), false, &out)
+            Setting::new(agent, source, leader.subject.child.pid(), false, &out)
         });
         let setting = setting.transpose()?;
-        let mut agent =
-            source.zip(setting.as_ref()).map(|((source, _), setting)| AgentRun::begin(source, setting));
+        let mut agent = source
+            .zip(setting.as_ref())
+            .map(|((source, _), setting)| AgentRun::begin(source, setting, cgroup.as_ref()));
 
-        let ending = self.watch(&mut workers, agent.as_mut(), probes.as_deref_mut(), tick)?;
+        let keepers: Vec<u32> = workers.iter().filter_map(|worker| worker.subject.keeper()).collect();
+        let meter = if keepers.is_empty() {
+            agent.as_ref().and_then(AgentRun::meter)
+        } else {
+            Some(Meter::of_launchers(keepers))
+        };
+        let watch = Watch {
+            plan,
+            deadline: self.deadline,
+            library: plan.profiler.foreign_library().unwrap_or(&self.folder.parts.injection_library),
+            usual_overhead: self.slowest_overhead,
+            recorded_for: plan.length(purpose, arm),
+            workers: &mut workers,
+            agent: agent.as_mut(),
+            meter,
+            guard: Guard::new(&self.bounds, limit, arm == Arm::Profiled),
+        };
+        let (ending, lasted) = watch.until_over(probes.as_deref_mut(), tick)?;
+        if self.launcher.is_none() || arm == Arm::Baseline {
+            self.slowest_overhead =
+                workers.iter().map(Worker::overhead).fold(self.slowest_overhead, Duration::max);
+        }
+
+        // A workload that is still running is ended first, so that it sends the agent nothing more.
+        let ending = if cgroup.as_ref().is_some_and(Limited::saw_a_kill) { killed(&ending) } else { ending };
+        let read_by = Some(self.deadline).filter(|_| purpose != Purpose::Round);
+        let finish = |worker: Worker| worker.finish(&ending, read_by, scratch.path(), probes.as_deref_mut());
+        let processes: Vec<_> = workers.into_iter().map(finish).collect::<io::Result<_>>()?;
         let agent = agent.map(|agent| agent.end(self.deadline)).transpose()?;
-        self.slowest_overhead =
-            workers.iter().map(Worker::overhead).fold(self.slowest_overhead, Duration::max);
-        let finish = |worker: Worker| worker.finish(scratch.path(), probes.as_deref_mut());
-        Ok(Trial {
-            purpose,
-            arm,
-            ending,
-            processes: workers.into_iter().map(finish).collect::<io::Result<_>>()?,
-            agent,
-        })
+        let agent = agent.map(|record| AgentRecord {
+            served: Counts::read(&queue::counters_path(scratch.path())).ok(),
+            ..record
+        });
+
+        let cut_short = processes.iter().find_map(|process| {
+            process.launch.as_ref().map(|launch| &launch.ending).filter(|it| **it != ending)
+        });
+        let unfinished = self
+            .deadline
+            .stop()
+            .filter(|_| ending == Ending::Clean && agent.as_ref().is_some_and(|agent| agent.killed));
+        let ending = cut_short.cloned().or(unfinished.map(Ending::Stopped)).unwrap_or(ending);
+        Ok(Trial { purpose, arm, ending, processes, agent, lasted })
     }
 
-    fn start(&self, purpose: Purpose, arm: Arm, scratch: &Path, index: u32) -> io::Result<Worker> {
+    fn start(
+        &self,
+        purpose: Purpose,
+        arm: Arm,
+        scratch: &Path,
+        index: u32,
+        cgroup: Option<&Limited>,
+    ) -> io::Result<Worker> {
         let (load, parts, profiler) = (&self.plan.load, &self.folder.parts, &self.plan.profiler);
         let job = Job {
             api: self.plan.api,
@@ -95,84 +167,35 @@ impl Runner<'_> {
             shape: load.shape,
             // Spinning threads must leave a CPU for everything else.
             wait: if (load.lanes() as usize) < self.cpus { Wait::Spin } else { Wait::Sleep },
-            phases: self.plan.phases(purpose),
+            phases: self.plan.phases(purpose, arm),
             sample_every: self.plan.sample_every(purpose),
             journal: scratch.join(format!("workload-{index}.jsonl")),
         };
         let mut command = command(&parts.workload, parts);
         command.arg(serde_json::to_string(&job)?);
         let injection = profiler.injection(&parts.injection_library, purpose == Purpose::Witness);
-        if let Some(injection) = injection.filter(|_| arm == Arm::Profiled) {
-            command.envs(&profiler.workload_env).env(INJECTION_VARIABLE, injection.library);
+        if arm == Arm::Profiled {
+            command
+                .envs(&profiler.workload_env)
+                .envs(injection.as_ref().map(|it| (INJECTION_VARIABLE, it.library)));
             if let Some(path) = profiler.workload_env.get("LD_LIBRARY_PATH") {
                 command.env("LD_LIBRARY_PATH", parts.library_path(Some(path.into())));
             }
-            if let Some(task) = injection.task {
+            if let Some(task) = injection.and_then(|injection| injection.task) {
                 command.env(
                     SETTINGS_VARIABLE,
                     serde_json::to_string(&Settings { folder: scratch.into(), task })?,
                 );
             }
         }
-        Worker::start(&mut command, &job.journal)
+        let (journal, recipe) =
+            (Reader::open(&job.journal)?, self.launcher.as_ref().filter(|_| arm == Arm::Profiled));
+        Ok(Worker::new(Subject::start(command, &job.journal.with_extension("log"), recipe, cgroup)?, journal))
     }
+}
 
-    /// Opens the gate when every process and the agent are ready, and returns when the trial is over.
-    fn watch(
-        &self,
-        workers: &mut [Worker],
-        mut agent: Option<&mut AgentRun>,
-        mut probes: Option<&mut Probes>,
-        tick: &mut dyn FnMut(Duration),
-    ) -> io::Result<Ending> {
-        let (began, mut launched_at) = (Instant::now(), None);
-        let ready_within =
-            self.plan.profiler.agent.as_ref().map_or(Duration::ZERO, |agent| agent.ready_within);
-        loop {
-            let waited = pause();
-            workers.iter_mut().try_for_each(|worker| worker.poll(waited))?;
-            if let Some(ending) = self.ending(workers) {
-                return Ok(ending);
-            }
-            if agent.as_mut().map(|agent| agent.is_gone()).transpose()? == Some(true) {
-                return Ok(Ending::AgentGone);
-            }
-            let at_gate = workers.iter().all(|worker| worker.stage() == Stage::AtGate);
-            if at_gate
-                && agent
-                    .as_mut()
-                    .is_none_or(|agent| agent.holds_perf_events() || began.elapsed() > ready_within)
-            {
-                // The reference library reads every record, and says so itself.
-                let mut probes = probes.as_deref_mut().filter(|_| self.plan.profiler.recording().is_none());
-                workers.iter_mut().for_each(|worker| worker.open_gate(probes.as_deref_mut()));
-                launched_at = Some(Instant::now());
-            }
-            tick(launched_at.map_or(Duration::ZERO, |at| at.elapsed()));
-        }
-    }
-
-    /// `None` while the trial should go on.
-    fn ending(&self, workers: &[Worker]) -> Option<Ending> {
-        let endings: Vec<_> = workers.iter().filter_map(Worker::ending).collect();
-        if let Some(bad) = endings.iter().find(|ending| **ending != Ending::Clean) {
-            return Some(bad.clone());
-        }
-        if endings.len() == workers.len() {
-            return Some(Ending::Clean);
-        }
-        let memory = Bytes(workers.iter().map(Worker::memory_bytes).sum());
-        if let Some(ceiling) = self.memory_ceiling.filter(|ceiling| memory > *ceiling) {
-            return Some(Ending::Outgrew { ceiling });
-        }
-
-        let stop = self.deadline.stop();
-        let patience = |stage| {
-            let usual = if stage == Stage::Launching { PATIENCE_WORKING } else { PATIENCE_OTHERWISE };
-            let can_compare = stop == Some(Stop::TimedOut) && !self.slowest_overhead.is_zero();
-            let cut_short = SILENCE_AT_DEADLINE.max(self.slowest_overhead * SLOWDOWN_AT_DEADLINE);
-            self.plan.load.period() + if can_compare { usual.min(cut_short) } else { usual }
-        };
-        workers.iter().find_map(|worker| worker.hang(patience(worker.stage()))).or(stop.map(Ending::Stopped))
-    }
+/// The kernel killed something in the trial's cgroup. A launcher passes on the workload's death as 128 + 9.
+fn killed(ending: &Ending) -> Ending {
+    let workload_died = matches!(ending, Ending::Died { status, .. } if ["SIGKILL", "exit status 137"].contains(&status.as_str()));
+    Ending::OomKilled(if workload_died { Victim::Workload } else { Victim::Agent })
 }

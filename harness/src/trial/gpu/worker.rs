@@ -2,25 +2,33 @@
 
 use std::io;
 use std::path::Path;
-use std::process::{Command, ExitStatus};
+use std::process::ExitStatus;
 use std::time::Duration;
 
 use selftest_bpf::Probes;
 use selftest_protocol::counters::Counts;
 use selftest_protocol::injection::{counters_path, journal_path};
 use selftest_protocol::journal::Reader;
+use selftest_protocol::sample::Sample;
 use selftest_protocol::workload::Event;
 
 use super::account::Account;
 use super::uprobes::Uprobes;
 use crate::evidence::gpu::Process;
+use crate::evidence::launcher::Target;
 use crate::evidence::{Ending, Stage};
-use crate::host::child::{Child, describe};
-use crate::host::processes::thread_waits;
+use crate::host::child::describe;
+use crate::host::deadline::Deadline;
+use crate::trial::subject::{Outcome, Subject};
+
+const EVENTS_KEPT_ON_DISK: u64 = 1000;
 
 pub struct Worker {
-    pub uprobes: Option<Uprobes>,
-    child: Child,
+    pub subject: Subject,
+    /// As the workload gave it, which under a launcher takes a while.
+    pid: Option<u32>,
+    released: bool,
+    uprobes: Option<Uprobes>,
     journal: Reader<Event>,
     account: Account,
     status: Option<ExitStatus>,
@@ -29,57 +37,73 @@ pub struct Worker {
 }
 
 impl Worker {
-    pub fn start(command: &mut Command, journal: &Path) -> io::Result<Self> {
-        Ok(Self {
-            journal: Reader::open(journal)?,
-            child: Child::spawn(command, &journal.with_extension("log"))?,
-            account: Account::default(),
+    pub fn new(subject: Subject, journal: Reader<Event>) -> Self {
+        let (pid, (account, silent_for, overhead)) = (subject.pid(), Default::default());
+        Self {
+            subject,
+            pid,
+            released: false,
             uprobes: None,
+            journal,
+            account,
             status: None,
-            silent_for: Duration::ZERO,
-            overhead: Duration::ZERO,
-        })
+            silent_for,
+            overhead,
+        }
     }
 
-    pub fn poll(&mut self, waited: Duration) -> io::Result<()> {
+    /// `complete` is given each new sample, and whether it begins or ends a phase.
+    pub fn poll(&mut self, waited: Duration, complete: &mut dyn FnMut(&mut Sample, bool)) -> io::Result<()> {
         if self.status.is_none() && self.stage() != Stage::AtGate {
             self.silent_for += waited;
             self.overhead += if self.stage() == Stage::Launching { Duration::ZERO } else { waited };
         }
         // The status comes first, so that the journal of a process that has ended is read to its end.
-        self.status = self.child.status()?;
-        for event in self.journal.read_new()? {
+        self.status = self.subject.status()?;
+        for mut event in self.journal.read_new()? {
+            match &mut event {
+                Event::Started { pid } => self.subject.introduce(*self.pid.get_or_insert(*pid)),
+                Event::Sampled(sample) => complete(sample, false),
+                Event::PhaseStarted(_, sample) | Event::PhaseEnded(_, sample) => complete(sample, true),
+                Event::Finished(_) => self.subject.note_end_of_work(),
+                Event::Ready | Event::Failed(_) => {}
+            }
             if self.account.record(event) {
                 self.silent_for = Duration::ZERO;
+            }
+            if self.account.events.is_multiple_of(EVENTS_KEPT_ON_DISK) {
+                self.journal.discard_read();
             }
         }
         Ok(())
     }
 
-    pub fn pid(&self) -> u32 {
-        self.child.pid()
-    }
-
-    /// Lets it start the driver.
-    pub fn release(&mut self) {
-        self.child.nudge();
+    /// Lets it start the driver as soon as its pid is known, with a probe on `library` if any are given.
+    pub fn release(&mut self, probes: Option<&mut Probes>, library: &Path) {
+        if self.pid.is_some() && !std::mem::replace(&mut self.released, true) {
+            self.uprobes = probes
+                .zip(self.subject.pid())
+                .map(|(probes, pid)| Uprobes::on_injection(probes, pid, library));
+            self.subject.child.nudge();
+        }
     }
 
     /// Lets it launch, with probes on its CUPTI if any are given.
     pub fn open_gate(&mut self, probes: Option<&mut Probes>) {
-        if let Some((uprobes, probes)) = self.uprobes.as_mut().zip(probes) {
-            uprobes.add_cupti(probes, self.child.pid());
+        if let Some(((uprobes, probes), pid)) = self.uprobes.as_mut().zip(probes).zip(self.pid) {
+            uprobes.add_cupti(probes, pid);
         }
-        self.child.open_gate();
+        self.subject.child.open_gate();
         self.account.stage = Stage::Launching;
+    }
+
+    /// Whether a launcher has yet to start it.
+    pub fn is_awaited(&self) -> bool {
+        self.pid.is_none()
     }
 
     pub fn stage(&self) -> Stage {
         self.account.stage
-    }
-
-    pub fn memory_bytes(&self) -> u64 {
-        self.account.latest.memory_bytes
     }
 
     /// The time that it spent starting and exiting.
@@ -101,18 +125,27 @@ impl Worker {
         (self.status.is_none() && self.silent_for > patience).then(|| Ending::Hung {
             stage: self.stage(),
             silent_for: self.silent_for,
-            threads: thread_waits(self.child.pid()),
+            threads: self.subject.waits(),
         })
     }
 
     /// Ends the process, and reads what our library left under its pid.
-    pub fn finish(mut self, scratch: &Path, probes: Option<&mut Probes>) -> io::Result<Process> {
-        let (pid, log) = (self.child.pid(), self.child.log_tail()?);
-        drop(self.child);
+    pub fn finish(
+        self,
+        ending: &Ending,
+        read_by: Option<&Deadline>,
+        scratch: &Path,
+        probes: Option<&mut Probes>,
+    ) -> io::Result<Process> {
+        let (pid, totals) = (self.pid.unwrap_or_default(), self.account.outcome.and_then(Result::ok));
+        let target = Target::Gpu { executed: totals.map_or(0, |totals| totals.executed) };
+        let (log, launch) =
+            self.subject.finish(Outcome { target, ending, pids: Vec::from_iter(self.pid), read_by })?;
         Ok(Process {
             pid,
+            launch,
             phases: self.account.phases,
-            totals: self.account.outcome.and_then(Result::ok),
+            totals,
             library: Reader::open(&journal_path(scratch, pid))?.read_new()?,
             counts: Counts::read(&counters_path(scratch, pid)).ok(),
             log,

@@ -1,0 +1,140 @@
+//! The reference agent beside the GPU workload. It takes the library's records from a pipe as they come, keeps them
+//! on its heap, and serves each at a planted cost. Above its capacity the heap grows, as a real agent's does.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::AsFd;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::Args;
+use nix::fcntl::{FcntlArg, OFlag, fcntl};
+use nix::poll::{PollFd, PollFlags, poll};
+use selftest_bpf::Sampler;
+use selftest_protocol::clock::now_ns;
+use selftest_protocol::counters::{Counter, SharedCounters};
+use selftest_protocol::queue::{Kind, Record, counters_path, pipe_path, record};
+
+use crate::host::deadline::Deadline;
+
+/// What a waiting record takes.
+type Entry = Box<[u8; 512]>;
+/// Enough for a batch of the library's, so that memory is flat below capacity.
+const ENTRIES_AT_START: usize = 4096;
+const PIPE_BYTES: i32 = 1 << 20;
+/// It looks at the pipe this often while it is busy.
+const SLICE_NS: u64 = 1_000_000;
+const IDLE_POLL_MS: u8 = 100;
+const STACK_DEPTH: u32 = 128;
+
+#[derive(Args)]
+pub struct Options {
+    folder: PathBuf,
+    service_ns: u64,
+    sample_cost_ns: u64,
+    pid: u32,
+    samples_per_sec: Option<u32>,
+}
+
+pub fn run(options: &Options) -> io::Result<()> {
+    let deadline = Deadline::after(Duration::from_secs(u32::MAX.into()))?;
+    // With a writer of our own, the pipe never reads as closed.
+    let mut pipe = File::options()
+        .read(true)
+        .write(true)
+        .custom_flags(OFlag::O_NONBLOCK.bits())
+        .open(pipe_path(&options.folder))?;
+    let _ = fcntl(&pipe, FcntlArg::F_SETPIPE_SZ(PIPE_BYTES));
+    let mut sampler =
+        options.samples_per_sec.and_then(|rate| Sampler::attach(options.pid, rate, STACK_DEPTH).ok());
+    let (mut buffer, mut queue) = (vec![1; 64 << 10], Queue::new(options)?);
+
+    loop {
+        let stopping = deadline.stop().is_some();
+        while let Ok(bytes @ 1..) = pipe.read(&mut buffer) {
+            queue.take(buffer.get(..bytes).unwrap_or_default().as_chunks().0);
+        }
+        sampler.iter_mut().flat_map(Sampler::drain).for_each(|_| queue.take(&[record(Kind::Stack)]));
+        if stopping {
+            // Nothing is lost to a backlog but memory.
+            queue.serve_what_is_due(u64::MAX);
+            return Ok(());
+        }
+        if queue.waiting.is_empty() {
+            let _ = poll(&mut [PollFd::new(pipe.as_fd(), PollFlags::POLLIN)], IDLE_POLL_MS);
+        }
+        let slice_ends = now_ns() + SLICE_NS;
+        while !queue.waiting.is_empty() && now_ns() < slice_ends {
+            queue.serve_what_is_due(now_ns());
+        }
+    }
+}
+
+struct Queue<'a> {
+    options: &'a Options,
+    waiting: VecDeque<Entry>,
+    spare: Vec<Entry>,
+    /// When work on the first entry began. It goes by the clock, so that a busy machine does not lower the capacity.
+    began_ns: u64,
+    served: SharedCounters,
+}
+
+impl<'a> Queue<'a> {
+    fn new(options: &'a Options) -> io::Result<Self> {
+        let entries = if options.service_ns + options.sample_cost_ns > 0 { ENTRIES_AT_START } else { 0 };
+        let spare = std::iter::repeat_with(new_entry).take(entries).collect();
+        let served = SharedCounters::create(&counters_path(&options.folder))?;
+        Ok(Self { options, waiting: VecDeque::new(), spare, began_ns: 0, served })
+    }
+
+    fn take(&mut self, records: &[Record]) {
+        for batch in records.chunk_by(|one, next| one[0] == next[0]) {
+            let kind = batch.first().map_or(0, |record| record[0]);
+            if self.waiting.is_empty() && self.cost_ns(kind) == 0 {
+                self.count(kind, batch.len());
+                continue;
+            }
+            if self.waiting.is_empty() {
+                self.began_ns = now_ns();
+            }
+            for _ in batch {
+                let mut entry = self.spare.pop().unwrap_or_else(new_entry);
+                entry[0] = kind;
+                self.waiting.push_back(entry);
+            }
+        }
+    }
+
+    fn serve_what_is_due(&mut self, now_ns: u64) {
+        while let Some(kind) = self
+            .waiting
+            .front()
+            .map(|entry| entry[0])
+            .filter(|kind| self.began_ns + self.cost_ns(*kind) <= now_ns)
+        {
+            self.began_ns += self.cost_ns(kind);
+            self.count(kind, 1);
+            self.spare.extend(self.waiting.pop_front());
+        }
+    }
+
+    fn cost_ns(&self, kind: u8) -> u64 {
+        if kind == Kind::Stack as u8 { self.options.sample_cost_ns } else { self.options.service_ns }
+    }
+
+    fn count(&self, kind: u8, records: usize) {
+        let counter = match kind {
+            _ if kind == Kind::Kernel as u8 => Counter::KernelRecords,
+            _ if kind == Kind::Stack as u8 => Counter::StackSamples,
+            _ => Counter::PcSamplesInKernel,
+        };
+        self.served.add(counter, records as u64);
+    }
+}
+
+/// Not zeros, which would need no memory until they were written to.
+fn new_entry() -> Entry {
+    Box::new([1; _])
+}

@@ -1,0 +1,10 @@
+//! Why a profiler's output could not be read.
+
+#[derive(Debug, Clone)]
+pub enum OutputError {
+    /// Says where it should have been.
+    Missing(String),
+    Unreadable(selftest_capture::Error),
+    /// The tool that converts it is missing or failed.
+    Converter(String),
+}

@@ -1,0 +1,127 @@
+//! How memory grew in the long trial, and when it would reach a limit.
+
+use selftest_protocol::sample::{Sample, Window};
+use selftest_protocol::workload::Role;
+
+use super::Case;
+use crate::evidence::gpu::{AgentLimit, Trial};
+use crate::judge::stats::{Estimate, windows};
+use crate::plan::Arm;
+use crate::profiler::MemoryPromise;
+use crate::units::Bytes;
+
+/// Growth is steady when every third of the trial adds more than this. One buffer, however large, is not.
+pub const STEADY_BYTES: f64 = (16 << 10) as f64;
+
+pub struct Growth {
+    pub bytes_per_kernel: Estimate,
+    pub kernels: u64,
+    pub kernels_per_sec: f64,
+    pub steady: bool,
+    /// The most that it had grown by: since the first launch, since it settled, and in the second half of that.
+    pub in_all: f64,
+    pub since_settling: f64,
+    pub late: f64,
+    from: Sample,
+}
+
+pub struct Forecast {
+    /// From the start of the long trial. An end may be infinite.
+    pub seconds: Estimate,
+    pub limit: Bytes,
+}
+
+/// Whose memory.
+type Part = fn(&Window) -> i64;
+const ALL: Part = |window| window.growth_bytes;
+const AGENT: Part = |window| window.agent_growth_bytes;
+
+/// The measured phase, without its last sample, which has the workload's own summing-up in it. A trial that memory
+/// ended may not have got that far, so all of it is taken.
+fn series(trial: &Trial) -> Vec<Sample> {
+    let mut series =
+        if trial.ended_for_memory() { trial.whole_series() } else { trial.series(Role::Measured) };
+    series.pop();
+    series
+}
+
+/// Without this share of its kernels, from the start.
+fn without_first(series: &[Sample], share: f64) -> &[Sample] {
+    let Some((first, last)) = series.first().zip(series.last()) else { return series };
+    let from = first.kernels + ((*last - *first).kernels as f64 * share) as u64;
+    series.get(series.partition_point(|sample| sample.kernels < from)..).unwrap_or_default()
+}
+
+/// In the first eighth, buffers are still being set up.
+fn settled(series: &[Sample]) -> &[Sample] {
+    without_first(series, 0.125)
+}
+
+pub fn growth(case: Case) -> Option<Growth> {
+    fit(case, &series(case.evidence.longest()?), ALL)
+}
+
+/// Less what grows without the profiler, where a control trial shows that.
+fn fit(case: Case, series: &[Sample], part: Part) -> Option<Growth> {
+    let slope =
+        |series: &[Sample]| Estimate::per_kernel(&windows(settled(series), 8), |window| part(window) as f64);
+    let control = case.evidence.long(Arm::Baseline).and_then(|control| slope(&self::series(control)));
+    let own = control.map_or(0.0, |control| control.value.max(0.0));
+    let added = |window: Window| part(&window) as f64 - own * window.kernels as f64;
+    let most_since = |from: Option<&Sample>, later: &[Sample]| {
+        from.map_or(0.0, |from| later.iter().map(|sample| added(*sample - *from)).fold(0.0, f64::max))
+    };
+
+    let (bytes_per_kernel, series) = (slope(series)?.map(|slope| slope - own), settled(series));
+    let (from, thirds, second_half) = (*series.first()?, windows(series, 3), without_first(series, 0.5));
+    let whole = *series.last()? - from;
+    Some(Growth {
+        bytes_per_kernel,
+        kernels: whole.kernels,
+        kernels_per_sec: whole.kernels as f64 / whole.length.as_secs_f64(),
+        steady: thirds.len() == 3 && thirds.into_iter().all(|third| added(third) > STEADY_BYTES),
+        in_all: most_since(case.evidence.longest()?.whole_series().first(), series),
+        since_settling: most_since(series.first(), series),
+        late: most_since(second_half.first(), second_half),
+        from,
+    })
+}
+
+/// The nearer of `--memory-limit` and a running agent's own limit, if growth is steady and no cap stops it first.
+/// Of a trial that memory ended, it is what the first quarter foretold.
+pub fn forecast(case: Case) -> Option<Forecast> {
+    let trial = case.evidence.longest()?;
+    let mut series = series(trial);
+    if trial.ended_for_memory() {
+        series.truncate(series.partition_point(|sample| sample.elapsed <= trial.lasted / 4));
+    }
+    let reaches = |limit: Bytes, part: Part, room: &dyn Fn(Sample) -> u64| {
+        let growth = fit(case, &series, part).filter(|growth| growth.steady)?;
+        let (room, Estimate { value, low, high }) = (room(growth.from), growth.bytes_per_kernel);
+        let capped = matches!(case.plan.profiler.memory, MemoryPromise::Cap(Bytes(cap)) if cap < room)
+            && !trial.ended_for_memory();
+        let seconds = |slope: f64| {
+            growth.from.elapsed.as_secs_f64() + room as f64 / (slope.max(0.0) * growth.kernels_per_sec)
+        };
+        (!capped).then(|| Forecast {
+            seconds: Estimate { value: seconds(value), low: seconds(high), high: seconds(low) },
+            limit,
+        })
+    };
+    // What an agent had before this run is not held against our limit.
+    let agent_is_ours = trial.agent.as_ref().is_none_or(|agent| agent.started_by_us);
+    let held = |at: Sample| if agent_is_ours { at.all_memory() } else { at.memory }.pinned_bytes();
+    let ours =
+        case.plan.memory_limit.and_then(|limit| reaches(limit, ALL, &|at| limit.0.saturating_sub(held(at))));
+
+    let at_first = case
+        .evidence
+        .trials
+        .iter()
+        .find_map(|trial| trial.whole_series().first().copied())
+        .unwrap_or_default();
+    let theirs = case.evidence.limits.agent.and_then(|AgentLimit { limit, room }| {
+        reaches(limit, AGENT, &|at| room.0.saturating_add_signed(-(at - at_first).agent_growth_bytes))
+    });
+    ours.into_iter().chain(theirs).min_by(|one, other| one.seconds.value.total_cmp(&other.seconds.value))
+}
