@@ -172,8 +172,8 @@ static void start_process_sampler(char *period_ns) {
 static void install_timers(const char *orders) {
     for (int used; timer_count < MAX_TIMERS; orders += used, timer_count++) {
         __typeof__(*timers) *timer = &timers[timer_count];
-        if (sscanf(orders, "%d %d %lld %lld%n", &timer->clock, &timer->signal, &timer->delay, &timer->period, &used) != 4)
-            return;
+        const char *format = "%d %d %lld %lld%n";
+        if (sscanf(orders, format, &timer->clock, &timer->signal, &timer->delay, &timer->period, &used) != 4) return;
         struct sigaction action = {.sa_handler = take_stack, .sa_flags = SA_RESTART};
         sigfillset(&action.sa_mask);
         require(!sigaction(timer->signal, &action, NULL), "handle the sampling signal");

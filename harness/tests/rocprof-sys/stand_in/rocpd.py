@@ -27,7 +27,8 @@ class Database:
         self.guid = os.urandom(16).hex()
         self.strings: dict[str, int] = {}
         self.sql = sqlite3.connect(path)
-        self.sql.executescript(f"PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN; {schema.script(self.guid)}")
+        self.sql.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
+        self.sql.executescript(f"BEGIN; {schema.script(self.guid)}")
         self.owner = {"nid": NODE, "pid": pid}
 
     def add(self, table: str, **values: object) -> int:

@@ -4,7 +4,7 @@ import os
 import struct
 import time
 from dataclasses import dataclass, field
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from .elf import Frame, Symbols
 from .plan import CALL_SIGNAL
@@ -82,7 +82,7 @@ def samples_of(thread: Thread, stacks: list[tuple[int, ...]], symbols: Symbols, 
 
 
 def read(spool: BinaryIO, program: str) -> Recording:
-    def table(layout: str) -> list[tuple]:
+    def table(layout: str) -> list[tuple[Any, ...]]:
         (size,) = struct.unpack("Q", spool.read(8))
         return list(struct.iter_unpack(layout, spool.read(size)))
 
