@@ -7,7 +7,7 @@ mod endings;
 pub mod gpu;
 pub mod inspect;
 pub mod launcher;
-mod node;
+pub mod node;
 mod stats;
 
 use std::time::UNIX_EPOCH;
