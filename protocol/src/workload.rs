@@ -166,6 +166,8 @@ pub struct PhaseResult {
     pub launch_time: Spread,
     /// How long after it was due each beat began.
     pub lateness: Spread,
+    /// In use on the whole device when the phase ended. Processes that share the device all see the same total.
+    pub gpu_memory_bytes: Option<u64>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
