@@ -5,12 +5,13 @@ use std::error::Error;
 use std::path::PathBuf;
 use std::process::Command;
 
-const PACKAGES: [&str; 5] = [
+const PACKAGES: [&str; 6] = [
     "selftest-workload",
     "selftest-inject",
     "selftest-sim-driver",
     "selftest-sim-cupti",
     "selftest-sim-nvml",
+    "selftest-sim-hip",
 ];
 const SOURCES: [&str; 7] =
     ["Cargo.toml", "Cargo.lock", "protocol", "gpu-workloads", "cuda/inject", "cuda/kernels", "cuda/sim"];

@@ -1,9 +1,11 @@
-//! What the stand-in driver, CUPTI and NVML share.
+//! What the stand-ins share.
 
+mod held;
 pub mod hooks;
 pub mod node;
 mod out;
 
+pub use held::{Held, Text, into_handle};
 pub use out::Out;
 
 /// The clock of every timestamp that the stand-ins give out.

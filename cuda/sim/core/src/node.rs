@@ -42,6 +42,11 @@ fn words() -> impl Iterator<Item = &'static str> {
     WORDS.split(',').map(str::trim)
 }
 
+/// What the GPU is to HIP.
+pub fn amd_architecture() -> &'static str {
+    words().find(|word| word.starts_with("gfx")).unwrap_or("gfx90a:sramecc+:xnack-")
+}
+
 /// One of the node's GPUs, by its position on the bus.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Gpu(pub u8);

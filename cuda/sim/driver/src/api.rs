@@ -2,22 +2,16 @@
 
 use std::ffi::{CStr, c_void};
 use std::ptr;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use cudarc::cupti::sys::{CUpti_ApiCallbackSite, CUpti_CallbackData, CUpti_CallbackIdResource};
+use cudarc::cupti::sys::{CUpti_ApiCallbackSite, CUpti_CallbackData};
 use cudarc::driver::sys::CUresult;
-use selftest_sim_core::Out;
-use selftest_sim_core::hooks::{ApiCall, EXPORT_TABLE_ID, ExportTable, Handle, Tool};
+use selftest_sim_core::hooks::ApiCall;
 
 use crate::context::Context;
 use crate::init;
-
-pub type Status<T = ()> = Result<T, CUresult>;
-pub const INVALID_VALUE: CUresult = CUresult::CUDA_ERROR_INVALID_VALUE;
-pub const INVALID_HANDLE: CUresult = CUresult::CUDA_ERROR_INVALID_HANDLE;
-
-static TOOL: OnceLock<&'static Tool> = OnceLock::new();
+use crate::status::{Status, code};
+use crate::tool::tool;
 
 /// Defines exported driver functions. The arguments, in order, are also the `_params` structure of the callback.
 /// After `=>` a function may name its correlation id and give the kernel's name.
@@ -83,69 +77,4 @@ impl Call {
         (tool.api_call)(&mut call);
         outcome
     }
-}
-
-pub fn code(status: Status) -> CUresult {
-    status.err().unwrap_or(CUresult::CUDA_SUCCESS)
-}
-
-pub fn tool() -> Option<&'static Tool> {
-    TOOL.get().copied()
-}
-
-pub fn announce(event: CUpti_CallbackIdResource, context: Handle, stream: Handle, detail: *mut c_void) {
-    if let Some(tool) = tool() {
-        (tool.resource)(event, context, stream, detail);
-    }
-}
-
-/// Gives a value to the caller as a handle.
-pub fn into_handle<T>(value: T) -> Handle {
-    Box::into_raw(Box::new(value)) as Handle
-}
-
-/// A handle to a `T`, as a C caller passes it back: null, or from [`into_handle`] and not yet destroyed.
-#[repr(transparent)]
-pub struct Held<T>(*mut T);
-
-impl<T> Clone for Held<T> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<T> Copy for Held<T> {}
-
-impl<T> Held<T> {
-    pub fn get(&self) -> Option<&T> {
-        // SAFETY: by this type's contract the pointer is null or live.
-        unsafe { self.0.as_ref() }
-    }
-
-    pub fn handle(self) -> Handle {
-        self.0 as Handle
-    }
-
-    pub fn destroy(self) -> Status {
-        self.get().ok_or(INVALID_VALUE)?;
-        // SAFETY: it came from `into_handle`, and a caller may not use a handle that it has destroyed.
-        drop(unsafe { Box::from_raw(self.0) });
-        Ok(())
-    }
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cuGetExportTable(table: Out<&'static ExportTable>, id: Option<&[u8; 16]>) -> CUresult {
-    extern "C" fn attach(tool: &'static Tool) {
-        TOOL.get_or_init(|| tool);
-    }
-    extern "C" fn context_id(handle: Handle) -> u32 {
-        Context::live(handle).map_or(0, Context::id)
-    }
-    extern "C" fn device_count() -> u32 {
-        init::gpus().len() as u32
-    }
-    static TABLE: ExportTable = ExportTable { attach, context_id, device_count };
-
-    if id == Some(&EXPORT_TABLE_ID) { code(table.set(&TABLE, INVALID_VALUE)) } else { INVALID_VALUE }
 }

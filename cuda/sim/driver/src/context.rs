@@ -11,11 +11,12 @@ use cudarc::cupti::sys::CUpti_CallbackIdResource::{
 };
 use cudarc::driver::sys::CUresult;
 use selftest_sim_core::hooks::Handle;
-use selftest_sim_core::{Out, lock};
+use selftest_sim_core::lock;
+use selftest_sim_device::Engine;
 
-use crate::api::{INVALID_VALUE, Status, announce};
-use crate::engine::Engine;
 use crate::init::gpus;
+use crate::status::{OUT_OF_MEMORY, Status};
+use crate::tool::{Traced, announce};
 
 const INVALID_CONTEXT: CUresult = CUresult::CUDA_ERROR_INVALID_CONTEXT;
 
@@ -27,7 +28,7 @@ thread_local!(static CURRENT: Cell<Option<&'static Context>> = const { Cell::new
 #[derive(Default)]
 pub struct Context {
     pub device: u32,
-    pub engine: Engine,
+    pub engine: Engine<Traced>,
     /// 0 while it is not alive.
     id: AtomicU32,
     retained: Mutex<u32>,
@@ -38,11 +39,20 @@ impl Context {
         CURRENT.get().filter(|context| context.id() != 0).ok_or(INVALID_CONTEXT)
     }
 
+    /// What was last made current on this thread, which may since have been destroyed.
+    pub fn bound() -> Option<&'static Self> {
+        CURRENT.get()
+    }
+
+    pub fn bind(context: Option<&'static Self>) {
+        CURRENT.set(context);
+    }
+
     pub fn live(handle: Handle) -> Status<&'static Self> {
         PRIMARY.iter().find(|context| context.handle() == handle && context.id() != 0).ok_or(INVALID_CONTEXT)
     }
 
-    fn of_device(device: c_int) -> Status<&'static Self> {
+    pub fn of_device(device: c_int) -> Status<&'static Self> {
         let context = usize::try_from(device).ok().and_then(|ordinal| PRIMARY.get(ordinal));
         context.ok_or(CUresult::CUDA_ERROR_INVALID_DEVICE)
     }
@@ -55,9 +65,20 @@ impl Context {
         self.id.load(Ordering::Acquire)
     }
 
+    pub fn retain(&'static self) -> Status {
+        if self.count(1)? == 1 { self.create() } else { Ok(()) }
+    }
+
+    pub fn release(&self) -> Status {
+        if self.count(-1)? == 0 {
+            self.destroy();
+        }
+        Ok(())
+    }
+
     fn create(&'static self) -> Status {
         static NEXT_ID: AtomicU32 = AtomicU32::new(1);
-        self.engine.start()?;
+        self.engine.start().ok_or(OUT_OF_MEMORY)?;
         self.id.store(NEXT_ID.fetch_add(1, Ordering::Relaxed), Ordering::Release);
         // A tool finds the new context current in its callback.
         let previous = CURRENT.replace(Some(self));
@@ -77,39 +98,5 @@ impl Context {
         let mut retained = lock(&self.retained);
         *retained = retained.checked_add_signed(change).ok_or(INVALID_CONTEXT)?;
         Ok(*retained)
-    }
-}
-
-driver_api! {
-    fn cuDevicePrimaryCtxRetain(handle: Out<Handle>, device: c_int) {
-        let context = Context::of_device(device)?;
-        handle.set(context.handle(), INVALID_VALUE)?;
-        if context.count(1)? == 1 { context.create() } else { Ok(()) }
-    }
-
-    fn cuDevicePrimaryCtxRelease_v2(device: c_int) {
-        let context = Context::of_device(device)?;
-        if context.count(-1)? == 0 {
-            context.destroy();
-        }
-        Ok(())
-    }
-
-    fn cuCtxSetCurrent(handle: Handle) {
-        CURRENT.set((handle != 0).then(|| Context::live(handle)).transpose()?);
-        Ok(())
-    }
-
-    fn cuCtxGetCurrent(handle: Out<Handle>) {
-        handle.set(CURRENT.get().map_or(0, Context::handle), INVALID_VALUE)
-    }
-
-    fn cuCtxGetDevice(device: Out<u32>) {
-        device.set(Context::current()?.device, INVALID_VALUE)
-    }
-
-    fn cuCtxSynchronize() {
-        Context::current()?.engine.run_all();
-        Ok(())
     }
 }

@@ -5,11 +5,10 @@ use std::ffi::{c_char, c_int};
 use cudarc::driver::sys::{CUdevice_attribute as Attribute, CUresult};
 use selftest_sim_core::Out;
 use selftest_sim_core::node::{GPU_CLOCK_MHZ, GPU_MEMORY_BYTES, GPU_NAME, Gpu};
+use selftest_sim_device::MOST_THREADS_PER_BLOCK;
 
-use crate::api::{INVALID_VALUE, Status};
 use crate::init::gpus;
-
-pub const MOST_THREADS_PER_BLOCK: u32 = 1024;
+use crate::status::{INVALID_VALUE, Status};
 
 const ATTRIBUTES: [(Attribute, u32); 6] = [
     (Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, MOST_THREADS_PER_BLOCK),

@@ -6,7 +6,7 @@ use std::ptr;
 use cudarc::driver::sys::CUresult;
 use selftest_sim_core::Out;
 
-use crate::api::{INVALID_VALUE, code};
+use crate::status::{INVALID_VALUE, code};
 
 macro_rules! named {
     ($($name:ident),*) => { [$((CUresult::$name, concat!(stringify!($name), "\0"))),*] };

@@ -4,30 +4,26 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use cudarc::driver::sys::CUresult;
 use selftest_sim_core::hooks::Handle;
-use selftest_sim_core::{Out, lock};
+use selftest_sim_core::{Held, Out, into_handle};
+use selftest_sim_device::Launch;
 
-use crate::api::{Held, INVALID_VALUE, into_handle};
 use crate::context::Context;
-use crate::engine::Launch;
+use crate::status::INVALID_VALUE;
 use crate::stream::Stream;
+use crate::tool::Traced;
 
 struct Graph {
-    nodes: Vec<Launch>,
+    nodes: Vec<Launch<Traced>>,
 }
 
 driver_api! {
     fn cuStreamBeginCapture_v2(stream: Held<Stream>, mode: u32) {
-        let stream = stream.created().ok_or(CUresult::CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED)?;
-        let mut captured = lock(&stream.captured);
-        if captured.is_some() {
-            return Err(CUresult::CUDA_ERROR_ILLEGAL_STATE);
-        }
-        *captured = Some(Vec::new());
-        Ok(())
+        let stream = stream.get().ok_or(CUresult::CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED)?;
+        stream.capture.begin().ok_or(CUresult::CUDA_ERROR_ILLEGAL_STATE)
     }
 
     fn cuStreamEndCapture(stream: Held<Stream>, graph: Out<Handle>) {
-        let nodes = lock(&stream.stream().captured).take().ok_or(CUresult::CUDA_ERROR_ILLEGAL_STATE)?;
+        let nodes = Stream::of(&stream).capture.end().ok_or(CUresult::CUDA_ERROR_ILLEGAL_STATE)?;
         graph.set(into_handle(Graph { nodes }), INVALID_VALUE)
     }
 
@@ -36,8 +32,8 @@ driver_api! {
         let mut nodes = graph.get().ok_or(INVALID_VALUE)?.nodes.clone();
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
         for (index, node) in (0..).zip(&mut nodes) {
-            node.run.graph_id = id;
-            node.run.graph_node_id = u64::from(id) << 32 | index;
+            node.watcher.0.graph_id = id;
+            node.watcher.0.graph_node_id = u64::from(id) << 32 | index;
         }
         executable.set(into_handle(Graph { nodes }), INVALID_VALUE)
     }
@@ -45,17 +41,17 @@ driver_api! {
     fn cuGraphLaunch(executable: Held<Graph>, stream: Held<Stream>) => (correlation_id, None) {
         let context = Context::current()?;
         for mut node in executable.get().ok_or(INVALID_VALUE)?.nodes.iter().copied() {
-            node.run.correlation_id = correlation_id;
-            stream.stream().submit(context, node);
+            node.watcher.0.correlation_id = correlation_id;
+            Stream::of(&stream).submit(context, node);
         }
         Ok(())
     }
 
     fn cuGraphDestroy(graph: Held<Graph>) {
-        graph.destroy()
+        graph.destroy().ok_or(INVALID_VALUE)
     }
 
     fn cuGraphExecDestroy(executable: Held<Graph>) {
-        executable.destroy()
+        executable.destroy().ok_or(INVALID_VALUE)
     }
 }

@@ -12,7 +12,8 @@ use libloading::os::unix::{Library, RTLD_NOW};
 use selftest_sim_core::node::{CUDA_VERSION, Gpu};
 use selftest_sim_core::{Out, lock};
 
-use crate::api::{INVALID_VALUE, announce, code};
+use crate::status::{INVALID_VALUE, code};
+use crate::tool::announce;
 
 static DONE: AtomicBool = AtomicBool::new(false);
 

@@ -7,10 +7,13 @@
 mod api;
 mod context;
 mod device;
-mod engine;
 mod errors;
+mod export;
 mod graph;
 mod init;
 mod memory;
 mod module;
+mod primary;
+mod status;
 mod stream;
+mod tool;

@@ -2,7 +2,6 @@
 
 use std::ffi::{c_uint, c_void};
 use std::ptr;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use cudarc::cupti::sys::CUpti_CallbackIdResource::{
@@ -10,44 +9,36 @@ use cudarc::cupti::sys::CUpti_CallbackIdResource::{
 };
 use cudarc::driver::sys::CUresult;
 use selftest_sim_core::hooks::{Handle, Interest, KernelRun};
-use selftest_sim_core::{Out, lock};
+use selftest_sim_core::{Held, Out, into_handle};
+use selftest_sim_device::{Capture, Function, Launch, MOST_THREADS_PER_BLOCK, threads};
 
-use crate::api::{Held, INVALID_HANDLE, INVALID_VALUE, Status, announce, into_handle};
 use crate::context::Context;
-use crate::device::MOST_THREADS_PER_BLOCK;
-use crate::engine::Launch;
-use crate::module::Function;
+use crate::status::{INVALID_HANDLE, INVALID_VALUE};
+use crate::tool::{Traced, announce, tool};
 
 pub struct Stream {
     id: u32,
-    /// The launches so far, while a graph is being captured.
-    pub captured: Mutex<Option<Vec<Launch>>>,
-}
-
-static DEFAULT_STREAM: Stream = Stream { id: 1, captured: Mutex::new(None) };
-
-impl Held<Stream> {
-    /// `None` for the handles that name the default stream: null, `CU_STREAM_LEGACY` and `CU_STREAM_PER_THREAD`.
-    pub fn created(&self) -> Option<&Stream> {
-        (self.handle() > 2).then(|| self.get()).flatten()
-    }
-
-    pub fn stream(&self) -> &Stream {
-        self.created().unwrap_or(&DEFAULT_STREAM)
-    }
+    pub capture: Capture<Traced>,
 }
 
 impl Stream {
-    pub fn submit(&self, context: &Context, mut launch: Launch) {
-        launch.run.stream_id = self.id;
-        if let Some(captured) = lock(&self.captured).as_mut() {
-            return captured.push(launch);
-        }
-        context.engine.submit(launch);
+    /// Null, `CU_STREAM_LEGACY` and `CU_STREAM_PER_THREAD` name the default stream.
+    pub fn of(handle: &Held<Self>) -> &Self {
+        static DEFAULT: Stream = Stream { id: 1, capture: Capture::idle() };
+        handle.get().unwrap_or(&DEFAULT)
     }
 
-    pub fn refuse_in_capture(&self) -> Status {
-        lock(&self.captured).is_none().then_some(()).ok_or(CUresult::CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED)
+    pub fn submit(&self, context: &Context, launch: Launch<Traced>) {
+        let Some(mut launch) = self.capture.divert(launch) else { return };
+        let run = &mut launch.watcher.0;
+        run.stream_id = self.id;
+        if let Some(tool) = tool() {
+            run.interest = (tool.interest)(run.context_id);
+        }
+        context.engine.submit(launch);
+        if launch.watcher.0.interest.serialised {
+            context.engine.run_all();
+        }
     }
 }
 
@@ -58,21 +49,23 @@ driver_api! {
         if flags > 1 {
             return Err(INVALID_VALUE);
         }
-        let stream = into_handle(Stream { id: NEXT_ID.fetch_add(1, Ordering::Relaxed), captured: Mutex::new(None) });
+        let stream = into_handle(Stream { id: NEXT_ID.fetch_add(1, Ordering::Relaxed), capture: Capture::idle() });
         handle.set(stream, INVALID_VALUE)?;
         announce(CUPTI_CBID_RESOURCE_STREAM_CREATED, context.handle(), stream, ptr::null_mut());
         Ok(())
     }
 
     fn cuStreamDestroy_v2(stream: Held<Stream>) {
-        stream.created().ok_or(INVALID_HANDLE)?;
+        stream.get().ok_or(INVALID_HANDLE)?;
         let context = Context::current()?.handle();
         announce(CUPTI_CBID_RESOURCE_STREAM_DESTROY_STARTING, context, stream.handle(), ptr::null_mut());
-        stream.destroy()
+        stream.destroy().ok_or(INVALID_HANDLE)
     }
 
     fn cuStreamSynchronize(stream: Held<Stream>) {
-        stream.stream().refuse_in_capture()?;
+        if Stream::of(&stream).capture.is_active() {
+            return Err(CUresult::CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+        }
         Context::current()?.engine.run_all();
         Ok(())
     }
@@ -93,12 +86,11 @@ driver_api! {
         let context = Context::current()?;
         let function = function.ok_or(INVALID_HANDLE)?;
         let (grid, block) = ([grid_x, grid_y, grid_z], [block_x, block_y, block_z]);
-        let threads_per_block = block_x.saturating_mul(block_y).saturating_mul(block_z);
-        if grid.contains(&0) || !(1..=MOST_THREADS_PER_BLOCK).contains(&threads_per_block) {
+        if grid.contains(&0) || !(1..=MOST_THREADS_PER_BLOCK.into()).contains(&threads(&block)) {
             return Err(INVALID_VALUE);
         }
         // SAFETY: CUDA requires a pointer for each of the kernel's parameters.
-        let arguments = unsafe { function.read_arguments(parameters) }?;
+        let arguments = unsafe { function.read_arguments(parameters) }.ok_or(INVALID_VALUE)?;
         let run = KernelRun {
             name: function.name.as_ptr() as usize,
             function_index: function.index,
@@ -114,7 +106,8 @@ driver_api! {
             start_ns: 0,
             end_ns: 0,
         };
-        stream.stream().submit(context, Launch { function, arguments, run });
+        let threads = threads(&grid).saturating_mul(threads(&block));
+        Stream::of(&stream).submit(context, Launch { function, arguments, threads, watcher: Traced(run) });
         Ok(())
     }
 }
