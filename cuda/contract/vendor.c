@@ -5,6 +5,7 @@
  *   NEEDS=name   it refers to a function that nothing defines
  *   LOADS        it loads CUPTI; SUBSCRIBES and ACTIVITY go on to use it
  *   READS        with ACTIVITY, it reads the records too
+ *   GPU_BYTES=n  it subscribes, and allocates this much device memory at the first launch
  *   ON_INIT, ON_LAUNCH, ON_EXIT   a statement to run there
  *   NARRATES     it prints when it is loaded, initialised and unloaded */
 #define _GNU_SOURCE
@@ -28,6 +29,10 @@
 #endif
 #ifndef ON_EXIT
 #define ON_EXIT
+#endif
+
+#if defined GPU_BYTES && !defined SUBSCRIBES
+#define SUBSCRIBES
 #endif
 
 #ifdef NARRATES
@@ -64,10 +69,21 @@ static void leave(void) {
   ON_EXIT;
 }
 
+static void allocate_on_gpu(void) {
+#ifdef GPU_BYTES
+  void *address;
+  int (*allocate)(void **, size_t) = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuMemAlloc_v2");
+  if (allocate(&address, GPU_BYTES)) abort();
+#endif
+}
+
 void on_callback(void *userdata, int domain, int id, const int *site) {
   static long launches;
   if (*site != 0) return;
-  if (launches++ == 0) atexit(leave);
+  if (launches++ == 0) {
+    atexit(leave);
+    allocate_on_gpu();
+  }
   ON_LAUNCH;
 }
 

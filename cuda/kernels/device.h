@@ -1,5 +1,5 @@
-/* The two device operations that the kernels need, without NVIDIA's headers:
- * once as PTX, and once for the host, where the simulator runs the same kernels. */
+/* The two device operations that the kernels need, without a vendor's headers:
+ * as PTX, for hiprtc, and for the host, where the simulator runs the same kernels. */
 typedef unsigned long long u64;
 
 #ifdef __CUDA__
@@ -14,6 +14,18 @@ static inline __attribute__((device)) u64 now_ns(void) {
   u64 now;
   asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
   return now;
+}
+
+#elif defined __HIP__
+
+#define KERNEL extern "C" __global__ void
+
+static inline __device__ void increment(u64 *counter) { atomicAdd(counter, 1ULL); }
+
+/* The clock's rate differs between GPUs, so the workload defines it. One product would overflow within days. */
+static inline __device__ u64 now_ns(void) {
+  u64 ticks = wall_clock64();
+  return ticks / WALL_CLOCK_KHZ * 1000000 + ticks % WALL_CLOCK_KHZ * 1000000 / WALL_CLOCK_KHZ;
 }
 
 #else

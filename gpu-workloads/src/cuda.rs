@@ -1,6 +1,4 @@
 //! The device, through cudarc's thin layer, where a launch is exactly one driver call.
-//!
-//! Like most CUDA programs, the workload leaves its context and everything in it to the driver at exit.
 
 use std::ffi::{CStr, c_void};
 
@@ -8,10 +6,12 @@ use cudarc::driver::result::{self, DriverError};
 use cudarc::driver::sys;
 use selftest_protocol::workload::{Failure, Kernel, SPIN_KERNEL, TICK_KERNEL};
 
+use crate::backend;
+
 const PTX: &str = concat!(include_str!("../../cuda/kernels/kernels.ptx"), "\0");
 
 /// Every driver function that this file reaches. The survey checks for them first.
-pub const DRIVER_FUNCTIONS: [&str; 19] = [
+pub const DRIVER_FUNCTIONS: [&str; 20] = [
     "cuCtxSetCurrent",
     "cuCtxSynchronize",
     "cuDeviceGet",
@@ -23,6 +23,7 @@ pub const DRIVER_FUNCTIONS: [&str; 19] = [
     "cuInit",
     "cuLaunchKernel",
     "cuMemAlloc_v2",
+    "cuMemGetInfo_v2",
     "cuMemcpyDtoH_v2",
     "cuMemsetD8_v2",
     "cuModuleGetFunction",
@@ -52,8 +53,10 @@ pub struct Gpu {
 // SAFETY: the driver's handles may be used from any thread, and these are never destroyed.
 unsafe impl Sync for Gpu {}
 
-impl Gpu {
-    pub fn open(ordinal: u32) -> Result<Self, Failure> {
+impl backend::Gpu for Gpu {
+    type Stream<'a> = Stream<'a>;
+
+    fn open(ordinal: u32) -> Result<Self, Failure> {
         result::init().map_err(failed("cuInit"))?;
         let device = result::device::get(ordinal.cast_signed()).map_err(failed("cuDeviceGet"))?;
         // SAFETY: each handle comes from the call before it, and the PTX ends in a zero byte.
@@ -74,8 +77,7 @@ impl Gpu {
         Ok(gpu)
     }
 
-    /// How many kernels the device says that it ran. Call it on the thread that opened the GPU.
-    pub fn executed(&self) -> Result<u64, Failure> {
+    fn executed(&self) -> Result<u64, Failure> {
         let mut count = [0_u64];
         result::ctx::synchronize().map_err(failed("cuCtxSynchronize"))?;
         // SAFETY: the counter is one `u64`.
@@ -83,8 +85,12 @@ impl Gpu {
         Ok(count[0])
     }
 
-    /// A stream for the calling thread.
-    pub fn stream(&self) -> Result<Stream<'_>, Failure> {
+    fn memory_used_bytes(&self) -> Option<u64> {
+        let (free, total) = result::mem_get_info().ok()?;
+        total.checked_sub(free).map(|bytes| bytes as u64)
+    }
+
+    fn stream(&self) -> Result<Stream<'_>, Failure> {
         // SAFETY: the context is never released.
         unsafe { result::ctx::set_current(self.context) }.map_err(failed("cuCtxSetCurrent"))?;
         let handle = result::stream::create(result::stream::StreamKind::NonBlocking);
@@ -97,64 +103,46 @@ pub struct Stream<'a> {
     handle: sys::CUstream,
 }
 
-/// What one launch call sends to the device.
-#[derive(Clone, Copy)]
-pub struct Work(Payload);
+impl backend::Stream for Stream<'_> {
+    type Function = sys::CUfunction;
+    type Graph = sys::CUgraphExec;
 
-#[derive(Clone, Copy)]
-enum Payload {
-    Kernel { function: sys::CUfunction, length_ns: u64 },
-    Graph(sys::CUgraphExec),
-}
-
-impl Stream<'_> {
-    pub fn kernel(&self, kernel: Kernel) -> Work {
-        Work(match kernel {
-            Kernel::Tick => Payload::Kernel { function: self.gpu.tick, length_ns: 0 },
-            Kernel::Spin(length) => {
-                Payload::Kernel { function: self.gpu.spin, length_ns: length.as_nanos() as u64 }
-            }
-        })
+    fn function(&self, kernel: Kernel) -> Self::Function {
+        if kernel == Kernel::Tick { self.gpu.tick } else { self.gpu.spin }
     }
 
-    /// A graph that runs the kernel `nodes` times in a row. Nothing runs while it is captured.
-    pub fn graph(&self, kernel: Kernel, nodes: u32) -> Result<Work, Failure> {
+    fn capture(&self, launches: impl FnOnce() -> Result<(), Failure>) -> Result<Self::Graph, Failure> {
         let (mode, mut executable) =
             (sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL, std::ptr::null_mut());
         // SAFETY: the stream is live, and the graph is destroyed only after its last use.
         unsafe {
             result::stream::begin_capture(self.handle, mode).map_err(failed("cuStreamBeginCapture"))?;
-            (0..nodes).try_for_each(|_| self.launch(self.kernel(kernel)))?;
+            launches()?;
             let graph = result::stream::end_capture(self.handle).map_err(failed("cuStreamEndCapture"))?;
             sys::cuGraphInstantiateWithFlags(&raw mut executable, graph, 0)
                 .result()
                 .map_err(failed("cuGraphInstantiate"))?;
             result::graph::destroy(graph).map_err(failed("cuGraphDestroy"))?;
         }
-        Ok(Work(Payload::Graph(executable)))
+        Ok(executable)
     }
 
     #[inline]
-    pub fn launch(&self, work: Work) -> Result<(), Failure> {
-        match work.0 {
-            Payload::Kernel { function, mut length_ns } => {
-                let mut counter = self.gpu.counter;
-                let mut arguments: [*mut c_void; 2] =
-                    [(&raw mut counter).cast(), (&raw mut length_ns).cast()];
-                // SAFETY: both kernels take a prefix of these arguments, which the driver copies before it returns.
-                unsafe {
-                    result::launch_kernel(function, (1, 1, 1), (1, 1, 1), 0, self.handle, &mut arguments)
-                }
-                .map_err(failed("cuLaunchKernel"))
-            }
-            Payload::Graph(graph) => {
-                // SAFETY: neither handle is ever destroyed.
-                unsafe { result::graph::launch(graph, self.handle) }.map_err(failed("cuGraphLaunch"))
-            }
-        }
+    fn launch_kernel(&self, function: Self::Function, mut length_ns: u64) -> Result<(), Failure> {
+        let mut counter = self.gpu.counter;
+        let mut arguments: [*mut c_void; 2] = [(&raw mut counter).cast(), (&raw mut length_ns).cast()];
+        // SAFETY: both kernels take a prefix of these arguments, which the driver copies before it returns.
+        unsafe { result::launch_kernel(function, (1, 1, 1), (1, 1, 1), 0, self.handle, &mut arguments) }
+            .map_err(failed("cuLaunchKernel"))
     }
 
-    pub fn synchronize(&self) -> Result<(), Failure> {
+    #[inline]
+    fn launch_graph(&self, graph: Self::Graph) -> Result<(), Failure> {
+        // SAFETY: neither handle is ever destroyed.
+        unsafe { result::graph::launch(graph, self.handle) }.map_err(failed("cuGraphLaunch"))
+    }
+
+    fn synchronize(&self) -> Result<(), Failure> {
         // SAFETY: the stream is never destroyed.
         unsafe { result::stream::synchronize(self.handle) }.map_err(failed("cuStreamSynchronize"))
     }

@@ -7,8 +7,8 @@ use hdrhistogram::Histogram;
 use selftest_protocol::clock::now_ns;
 use selftest_protocol::workload::{Failure, Job, Phase, PhaseResult, Shape, Spread};
 
+use crate::backend::{Stream, Work};
 use crate::chain::selftest_gpu_root;
-use crate::cuda::{Gpu, Stream, Work};
 use crate::pacer::Pacer;
 
 /// A lane's running totals. Only the lane writes them, and they have a cache line to themselves.
@@ -62,7 +62,7 @@ impl Tally {
         self.lateness_ns += &other.lateness_ns;
     }
 
-    pub fn result(&self) -> PhaseResult {
+    pub fn result(&self, gpu_memory_bytes: Option<u64>) -> PhaseResult {
         let spread = |histogram: &Histogram<u64>| {
             let at = |quantile| {
                 Duration::from_nanos(histogram.median_equivalent(histogram.value_at_quantile(quantile)))
@@ -76,35 +76,36 @@ impl Tally {
             until_idle: self.until_idle,
             launch_time: spread(&self.launch_ns),
             lateness: spread(&self.lateness_ns),
+            gpu_memory_bytes,
         }
     }
 }
 
-pub struct Lane<'a> {
+pub struct Lane<'a, S> {
     job: &'a Job,
-    stream: Stream<'a>,
+    stream: S,
     progress: &'a Progress,
 }
 
-impl<'a> Lane<'a> {
-    pub fn new(job: &'a Job, gpu: &'a Gpu, progress: &'a Progress) -> Result<Self, Failure> {
-        Ok(Self { job, stream: gpu.stream()?, progress })
+impl<'a, S: Stream> Lane<'a, S> {
+    pub fn new(job: &'a Job, stream: S, progress: &'a Progress) -> Self {
+        Self { job, stream, progress }
     }
 
-    pub fn prepare(&self, phase: &Phase) -> Result<Work, Failure> {
+    pub fn prepare(&self, phase: &Phase) -> Result<Work<S>, Failure> {
         match self.job.shape {
-            Shape::Graph { kernels } => self.stream.graph(phase.kernel, kernels),
-            Shape::Steady | Shape::Burst { .. } => Ok(self.stream.kernel(phase.kernel)),
+            Shape::Graph { kernels } => Work::graph(&self.stream, phase.kernel, kernels),
+            Shape::Steady | Shape::Burst { .. } => Ok(Work::kernel(&self.stream, phase.kernel)),
         }
     }
 
-    pub fn run(&self, phase: &Phase, work: Work) -> Result<Tally, Failure> {
+    pub fn run(&self, phase: &Phase, work: Work<S>) -> Result<Tally, Failure> {
         let (mut tally, mut outcome) = (Tally::new()?, Ok(()));
         selftest_gpu_root(&mut || outcome = self.follow_schedule(phase, work, &mut tally));
         outcome.map(|()| tally)
     }
 
-    fn follow_schedule(&self, phase: &Phase, work: Work, tally: &mut Tally) -> Result<(), Failure> {
+    fn follow_schedule(&self, phase: &Phase, work: Work<S>, tally: &mut Tally) -> Result<(), Failure> {
         let (kernels, calls) = (self.job.shape.kernels_per_beat(), self.job.shape.calls_per_beat());
         let kernels_per_call = u64::from(kernels / calls);
         let start = now_ns();
@@ -120,7 +121,7 @@ impl<'a> Lane<'a> {
             }
             for _ in 0..calls {
                 let call_began = now_ns();
-                self.stream.launch(work)?;
+                work.launch(&self.stream)?;
                 call_ended = now_ns();
                 tally.launch_ns.saturating_record(call_ended - call_began);
                 self.progress.add(kernels_per_call, call_ended - call_began);

@@ -1,8 +1,10 @@
 //! The programs under the profiler, and the survey that comes before them.
 
+mod backend;
 mod chain;
 pub mod cpu;
 mod cuda;
+mod hip;
 mod lane;
 mod marks;
 mod meter;

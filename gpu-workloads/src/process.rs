@@ -8,25 +8,29 @@ use std::thread;
 use selftest_protocol::INJECTION_VARIABLE;
 use selftest_protocol::journal::Writer;
 use selftest_protocol::loader::loaded_libraries;
-use selftest_protocol::workload::{Event, Failure, Job, Phase, PhaseResult, Sample, Totals};
+use selftest_protocol::workload::{Api, Event, Failure, Job, Phase, PhaseResult, Sample, Totals};
 
-use crate::cuda::Gpu;
+use crate::backend::Gpu;
 use crate::lane::{Lane, Progress, Tally};
 use crate::meter::{self, WatchedThread};
+use crate::{cuda, hip};
 
 pub fn run(job: &Job) -> Result<(), Failure> {
     let journal = Writer::open(&job.journal)?;
-    let outcome = work(job, &journal);
+    let outcome = match job.api {
+        Api::Cuda => work::<cuda::Gpu>(job, &journal),
+        Api::Hip => work::<hip::Gpu>(job, &journal),
+    };
     journal.append(&outcome.clone().map_or_else(Event::Failed, Event::Finished))?;
     outcome.map(drop)
 }
 
-fn work(job: &Job, journal: &Writer<Event>) -> Result<Totals, Failure> {
+fn work<G: Gpu>(job: &Job, journal: &Writer<Event>) -> Result<Totals, Failure> {
     journal.append(&Event::Started { pid: std::process::id() })?;
     crate::marks::leave();
     // The harness may want probes on this pid before the driver loads anything.
     io::stdin().read_exact(&mut [0])?;
-    let gpu = Gpu::open(job.device)?;
+    let gpu = G::open(job.device)?;
     let progress: Vec<Progress> = (0..job.threads).map(|_| Progress::default()).collect();
     let mut totals = Totals::default();
 
@@ -49,7 +53,7 @@ fn work(job: &Job, journal: &Writer<Event>) -> Result<Totals, Failure> {
         journal.append(&Event::Ready)?;
         io::stdin().read_to_end(&mut Vec::new())?;
         for phase in &job.phases {
-            let result = crew.lead(phase)?;
+            let result = crew.lead(phase, &gpu)?;
             totals.launched += result.kernels;
             totals.calls += result.calls;
         }
@@ -68,12 +72,12 @@ enum Reply {
 /// A lane's life. It outlasts the last phase, so that its CPU clock can still be read.
 fn serve(
     job: &Job,
-    gpu: &Gpu,
+    gpu: &impl Gpu,
     progress: &Progress,
     starts: &Receiver<()>,
     reply: &Sender<Reply>,
 ) -> Result<(), Failure> {
-    let lane = Lane::new(job, gpu, progress)?;
+    let lane = Lane::new(job, gpu.stream()?, progress);
     // A phase reuses the graph of the one before it if it can, or the warm-up would warm the wrong graph.
     let mut works = Vec::new();
     for phase in &job.phases {
@@ -97,7 +101,7 @@ struct Crew<'a> {
 }
 
 impl Crew<'_> {
-    fn lead(&mut self, phase: &Phase) -> Result<PhaseResult, Failure> {
+    fn lead(&mut self, phase: &Phase, gpu: &impl Gpu) -> Result<PhaseResult, Failure> {
         let mut tally = Tally::new()?;
         self.journal.append(&Event::PhaseStarted(phase.role, self.sample()?))?;
         for starter in &self.starters {
@@ -106,8 +110,9 @@ impl Crew<'_> {
         for _ in 0..self.job.threads {
             self.await_reply(&mut tally)?;
         }
-        self.journal.append(&Event::PhaseEnded(tally.result(), self.sample()?))?;
-        Ok(tally.result())
+        let (sample, result) = (self.sample()?, tally.result(gpu.memory_used_bytes()));
+        self.journal.append(&Event::PhaseEnded(result, sample))?;
+        Ok(result)
     }
 
     /// Takes one reply, and samples while it waits.

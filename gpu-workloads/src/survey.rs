@@ -7,11 +7,16 @@ use std::path::PathBuf;
 use libloading::Library;
 use selftest_protocol::loader::{explain, file_of};
 use selftest_protocol::survey::{Driver, Gpu, Survey};
+use selftest_protocol::workload::Api;
 
-use crate::{cuda, nvml};
+use crate::{cuda, hip, nvml};
 
-pub fn take() -> Survey {
-    DriverLibrary::open().and_then(|driver| driver.survey()).map_or_else(|obstacle| obstacle, Survey::Found)
+pub fn take(api: Api) -> Survey {
+    let driver = match api {
+        Api::Cuda => DriverLibrary::open().and_then(|driver| driver.survey()),
+        Api::Hip => hip::survey::driver(),
+    };
+    driver.map_or_else(|obstacle| obstacle, Survey::Found)
 }
 
 struct DriverLibrary {
@@ -51,19 +56,19 @@ impl DriverLibrary {
     }
 
     fn survey(&self) -> Result<Driver, Survey> {
-        let (mut cuda_version, mut count) = (0, 0);
+        let (mut api_version, mut count) = (0, 0);
         self.call("cuInit", |init: extern "C" fn(c_uint) -> u32| init(0))?;
         for name in cuda::DRIVER_FUNCTIONS {
             self.function::<usize>(name)?;
         }
-        self.call("cuDriverGetVersion", |get: extern "C" fn(&mut u32) -> u32| get(&mut cuda_version))?;
+        self.call("cuDriverGetVersion", |get: extern "C" fn(&mut u32) -> u32| get(&mut api_version))?;
         self.call("cuDeviceGetCount", |get: extern "C" fn(&mut u32) -> u32| get(&mut count))?;
         let nvml = nvml::open();
         let gpus = (0..count).map(|index| {
             let (name, uuid) = self.identify(index)?;
             Ok(Gpu { index, name, nvml: nvml::facts(&nvml, &uuid), uuid })
         });
-        Ok(Driver { library: self.path.clone(), cuda_version, gpus: gpus.collect::<Result<_, _>>()? })
+        Ok(Driver { library: self.path.clone(), api_version, gpus: gpus.collect::<Result<_, _>>()? })
     }
 
     fn identify(&self, index: u32) -> Result<(String, String), Survey> {

@@ -7,6 +7,7 @@ use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use selftest_protocol::cpu::MARK_PLACEHOLDER;
+use selftest_protocol::workload::Api;
 
 macro_rules! part {
     ($file:literal) => {
@@ -15,10 +16,15 @@ macro_rules! part {
 }
 
 /// Each stand-in, its file name, and the other names that the real one goes by.
-const STAND_INS: [(&[u8], &str, &[&str]); 3] = [
+const STAND_INS: [(&[u8], &str, &[&str]); 4] = [
     (part!("libselftest_sim_driver.so"), "libcuda.so.1", &["libcuda.so"]),
     (part!("libselftest_sim_cupti.so"), "libcupti.so.12", &["libcupti.so", "libcupti.so.13"]),
     (part!("libselftest_sim_nvml.so"), "libnvidia-ml.so.1", &["libnvidia-ml.so"]),
+    (
+        part!("libselftest_sim_hip.so"),
+        "libamdhip64.so.6",
+        &["libamdhip64.so", "libamdhip64.so.7", "libhiprtc.so", "libhiprtc.so.6", "libhiprtc.so.7"],
+    ),
 ];
 
 pub struct Parts {
@@ -58,10 +64,11 @@ impl Parts {
             .join(":".as_ref())
     }
 
-    /// Makes `libcuda.so` mean this driver. cudarc tries that name first, and a toolkit's stub may answer to it.
-    pub(crate) fn pin_driver(&self, driver: &Path) -> io::Result<()> {
+    /// Makes `libcuda.so` mean this driver, if it is CUDA's. cudarc tries that name first, and a
+    /// toolkit's stub may answer to it.
+    pub(crate) fn pin_driver(&self, api: Api, driver: &Path) -> io::Result<()> {
         let link = self.libraries.join("libcuda.so");
-        if link.is_symlink() { Ok(()) } else { symlink(driver, link) }
+        if api != Api::Cuda || link.is_symlink() { Ok(()) } else { symlink(driver, link) }
     }
 }
 

@@ -1,4 +1,4 @@
-//! What the driver and NVML say about the node's GPUs, asked without making a context.
+//! What CUDA and NVML, or HIP, say about the node's GPUs, asked without making a context.
 
 use std::path::PathBuf;
 
@@ -20,9 +20,9 @@ pub enum Survey {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Driver {
     pub library: PathBuf,
-    /// As the driver counts: 12090 is CUDA 12.9.
-    pub cuda_version: u32,
-    /// Those that CUDA shows this process, in its order.
+    /// As the driver counts: 12090 is CUDA 12.9, and 60342134 is HIP 6.3.
+    pub api_version: u32,
+    /// Those that it shows this process, in its order.
     pub gpus: Vec<Gpu>,
 }
 

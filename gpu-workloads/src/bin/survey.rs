@@ -9,5 +9,6 @@ fn main() -> io::Result<()> {
     let journal = std::env::args_os().nth(1).map(PathBuf::from);
     let journal =
         journal.ok_or_else(|| io::Error::other("selftest starts this program with a file to write"))?;
-    Writer::open(&journal)?.append(&selftest_workload::survey::take())
+    let api = std::env::args().nth(2).map(|api| serde_json::from_str(&api)).transpose()?;
+    Writer::open(&journal)?.append(&selftest_workload::survey::take(api.unwrap_or_default()))
 }

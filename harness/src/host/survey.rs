@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use selftest_protocol::journal::Reader;
 use selftest_protocol::survey::{Gpu, Survey};
+use selftest_protocol::workload::Api;
 
 use super::child::{Child, command};
 use super::deadline::{Deadline, pause};
@@ -18,21 +19,22 @@ const PATIENCE: Duration = Duration::from_secs(120);
 
 pub fn find_gpu(
     folder: &RunFolder,
-    _api: selftest_protocol::workload::Api,
+    api: Api,
     choice: &GpuChoice,
     deadline: &Deadline,
 ) -> io::Result<Result<Device, Obstacle>> {
     let scratch = folder.scratch()?;
     let path = scratch.path().join("survey.jsonl");
     let mut journal = Reader::open(&path)?;
+    let mut survey = command(&folder.parts.survey, &folder.parts);
     let mut child =
-        Child::spawn(command(&folder.parts.survey, &folder.parts).arg(&path), &scratch.path().join("log"))?;
+        Child::spawn(survey.arg(&path).arg(serde_json::to_string(&api)?), &scratch.path().join("log"))?;
 
     let mut waited = Duration::ZERO;
     let obstacle = loop {
         if let Some(status) = child.status()? {
             match journal.read_new()?.pop() {
-                Some(survey) => return Ok(choose(survey, choice)),
+                Some(survey) => return Ok(choose(survey, api, choice)),
                 None => {
                     break Obstacle::NoAnswer(format!(
                         "{status} {}",
@@ -52,12 +54,22 @@ pub fn find_gpu(
     Ok(Err(obstacle))
 }
 
-fn choose(survey: Survey, choice: &GpuChoice) -> Result<Device, Obstacle> {
+/// HIP reads CUDA's variable too, when its own is not set.
+fn visible_devices(api: Api) -> Option<String> {
+    let names: &[&str] = match api {
+        Api::Cuda => &["CUDA_VISIBLE_DEVICES"],
+        Api::Hip => &["ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"],
+    };
+    let setting = |name: &&str| Some(format!("{name}=\"{}\"", std::env::var(name).ok()?));
+    names.iter().filter_map(setting).reduce(|all, next| format!("{all} and {next}"))
+}
+
+fn choose(survey: Survey, api: Api, choice: &GpuChoice) -> Result<Device, Obstacle> {
     let driver = match survey {
         Survey::Found(driver) => driver,
         Survey::NoLibrary(error) => return Err(Obstacle::NoLibrary(error)),
         Survey::Refused { library, function, code } => {
-            let visible_devices = std::env::var("CUDA_VISIBLE_DEVICES").ok();
+            let visible_devices = visible_devices(api);
             return Err(Obstacle::Refused { library, function, code, visible_devices });
         }
     };
@@ -69,7 +81,8 @@ fn choose(survey: Survey, choice: &GpuChoice) -> Result<Device, Obstacle> {
         [gpu] => Ok(Device {
             gpu: (*gpu).clone(),
             driver_library: driver.library,
-            cuda_version: driver.cuda_version,
+            api,
+            api_version: driver.api_version,
         }),
         _ => Err(Obstacle::NoSuchGpu { visible: driver.gpus }),
     }

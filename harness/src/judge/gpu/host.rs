@@ -1,26 +1,41 @@
 //! `host.ready`
 
 use selftest_protocol::injection::{CuptiResult, Event};
+use selftest_protocol::workload::Api;
 
 use super::{Case, injection};
 use crate::evidence::gpu::{Device, Obstacle};
+use crate::judge::causes::Cause;
 use crate::judge::cpu::CpuCase;
 use crate::judge::{causes, stopped};
 use crate::report::check::Finding;
 
 const CUDA_ERROR_STUB_LIBRARY: u32 = 34;
-const CUDA_ERROR_NO_DEVICE: u32 = 100;
+/// The same number in CUDA and in HIP.
+const ERROR_NO_DEVICE: u32 = 100;
+
+/// The causes' own fixes speak of NVIDIA.
+const FIXES_FOR_HIP: [(Cause, &str); 2] = [
+    (
+        causes::NO_DRIVER,
+        "Install ROCm 6 or newer, with hiprtc. If it is not in /opt/rocm, set ROCM_PATH or LD_LIBRARY_PATH.",
+    ),
+    (
+        causes::NO_DEVICE,
+        "Check rocminfo, access to /dev/kfd and /dev/dri, ROCR_VISIBLE_DEVICES, HIP_VISIBLE_DEVICES and --gpu.",
+    ),
+];
 
 pub fn ready(case: Case) -> Finding {
     let device = match &case.evidence.device {
         Ok(device) => device,
-        Err(obstacle) => return blocked(obstacle),
+        Err(obstacle) => return with_fix_for(case.plan.api, blocked(obstacle)),
     };
     if !device.users().is_empty() && !case.plan.allow_busy {
         return causes::BUSY.inconclusive(held_by(device.users()));
     }
     let pass =
-        || Finding::pass(format!("{}, CUDA {}{}", device.gpu.name, cuda_release(device), cupti_file(case)));
+        || Finding::pass(format!("{}, {}{}", device.gpu.name, api_and_release(device), cupti_file(case)));
     // The reference sampler is optional here, and another party's agent is not.
     let agent_missing =
         case.cpu().filter(|_| case.plan.profiler.recording().is_none()).and_then(CpuCase::blocked);
@@ -30,8 +45,25 @@ pub fn ready(case: Case) -> Finding {
         .unwrap_or_else(pass)
 }
 
-pub fn cuda_release(device: &Device) -> String {
-    format!("{}.{}", device.cuda_version / 1000, device.cuda_version % 1000 / 10)
+pub fn release(device: &Device) -> String {
+    let (major, minor) = match device.api {
+        Api::Cuda => (1000, 10),
+        Api::Hip => (10_000_000, 100_000),
+    };
+    format!("{}.{}", device.api_version / major, device.api_version % major / minor)
+}
+
+fn api_and_release(device: &Device) -> String {
+    format!("{} {}", if device.api == Api::Hip { "HIP" } else { "CUDA" }, release(device))
+}
+
+fn with_fix_for(api: Api, mut finding: Finding) -> Finding {
+    if let (Api::Hip, Some(diagnosis)) = (api, &mut finding.diagnosis)
+        && let Some((_, fix)) = FIXES_FOR_HIP.iter().find(|(cause, _)| cause.id == diagnosis.cause)
+    {
+        diagnosis.fix = format!("{fix}\nTo try selftest without a GPU, add --simulate.");
+    }
+    finding
 }
 
 fn cupti_file(case: Case) -> String {
@@ -63,9 +95,8 @@ fn blocked(obstacle: &Obstacle) -> Finding {
                 Some(CUDA_ERROR_STUB_LIBRARY) => {
                     causes::STUB_LIBRARY.inconclusive(format!("a stub library: {library}"))
                 }
-                Some(CUDA_ERROR_NO_DEVICE) => {
-                    let filter =
-                        visible_devices.as_ref().map(|list| format!(" with CUDA_VISIBLE_DEVICES=\"{list}\""));
+                Some(ERROR_NO_DEVICE) => {
+                    let filter = visible_devices.as_ref().map(|settings| format!(" with {settings}"));
                     causes::NO_DEVICE.inconclusive(format!(
                         "no device: {function} returned 100{}",
                         filter.unwrap_or_default()
@@ -99,9 +130,9 @@ fn cupti_unusable(case: Case, device: &Device) -> Option<Finding> {
             causes::SIMULATOR_UNSUPPORTED.inconclusive(format!("real CUPTI needs a real driver: {observed}")),
         )
     } else {
-        (cupti.cuda_major()? > device.cuda_version / 1000).then(|| {
+        (cupti.cuda_major()? > device.api_version / 1000).then(|| {
             causes::CUPTI_TOO_NEW
-                .inconclusive(format!("{observed}; the driver is CUDA {}", cuda_release(device)))
+                .inconclusive(format!("{observed}; the driver is {}", api_and_release(device)))
         })
     }
 }
@@ -110,6 +141,7 @@ fn cupti_unusable(case: Case, device: &Device) -> Option<Finding> {
 fn caveat(case: Case, device: &Device) -> Option<Finding> {
     let before = match &device.gpu.nvml {
         Ok(facts) => facts,
+        Err(_) if device.api == Api::Hip => return None,
         Err(error) => {
             let lost = "driver version, GPU memory, throttling and other users are unknown";
             return Some(causes::NVML_MISSING.warn(format!("no NVML, so {lost}: {error}")));
