@@ -35,7 +35,7 @@ pub fn run(plan: &Plan, watcher: Watcher) -> io::Result<Evidence> {
         (Evidence { run: end(None), device, afterwards, trials, cpu, said_in_log }, None);
 
     if let (Ok(folder), Some(device)) = (&folder, usable) {
-        folder.parts.pin_driver(&device.driver_library)?;
+        folder.parts.pin_driver(device.api, &device.driver_library)?;
         let runner = runner(plan, folder, &deadline, &device, evidence.run.node.cpus);
         match (Campaign { runner, evidence: &mut evidence, watcher, behind_us: Duration::ZERO }).climb() {
             Ok(()) => {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use selftest_protocol::counters::{Counter, Counts};
 use selftest_protocol::injection::Event;
 use selftest_protocol::survey::{Gpu, NvmlFacts};
-use selftest_protocol::workload::{PhaseResult, Role, Sample, Totals};
+use selftest_protocol::workload::{Api, PhaseResult, Role, Sample, Totals};
 
 use super::cpu::{AgentRecord, CpuEvidence};
 use super::{Ending, Run, Stop};
@@ -35,7 +35,8 @@ pub enum SaidInLog {
 #[derive(Debug, Clone)]
 pub struct Device {
     pub driver_library: PathBuf,
-    pub cuda_version: u32,
+    pub api: Api,
+    pub api_version: u32,
     pub gpu: Gpu,
 }
 
@@ -56,6 +57,7 @@ pub enum Obstacle {
         library: PathBuf,
         function: String,
         code: Option<u32>,
+        /// The variables that hide devices, as `NAME="list"`.
         visible_devices: Option<String>,
     },
     NoSuchGpu {

@@ -1,7 +1,7 @@
 //! The parts of the report that say what was run, and on what.
 
 use selftest_protocol::injection::Call;
-use selftest_protocol::workload::{Kernel, Shape};
+use selftest_protocol::workload::{Api, Kernel, Shape};
 
 use super::{Case, host, injection};
 use crate::evidence::gpu::{Evidence, Process, Trial};
@@ -13,12 +13,14 @@ use crate::units::Rate;
 pub fn gpu(evidence: &Evidence) -> Option<Gpu> {
     let device = evidence.device.as_ref().ok()?;
     let nvml = device.gpu.nvml.clone().unwrap_or_default();
+    let release_of = |api| (device.api == api).then(|| host::release(device));
     Some(Gpu {
         index: device.gpu.index,
         name: nvml.name.unwrap_or_else(|| device.gpu.name.clone()),
         uuid: format!("GPU-{}", device.gpu.uuid),
         driver_library: device.driver_library.display().to_string(),
-        cuda_version: host::cuda_release(device),
+        cuda_version: release_of(Api::Cuda),
+        hip_version: release_of(Api::Hip),
         driver_version: nvml.driver_version,
         memory_total_bytes: nvml.memory_total_bytes,
         memory_used_bytes: nvml.memory_used_bytes,

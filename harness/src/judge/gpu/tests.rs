@@ -65,7 +65,12 @@ impl Run {
                 elapsed: Duration::ZERO,
                 stopped: None,
             },
-            device: Ok(Device { driver_library: "libcuda.so.1".into(), cuda_version: 12_080, gpu }),
+            device: Ok(Device {
+                driver_library: "libcuda.so.1".into(),
+                api: Default::default(),
+                api_version: 12_080,
+                gpu,
+            }),
             afterwards: None,
             trials,
             cpu: None,
