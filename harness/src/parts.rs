@@ -55,7 +55,7 @@ impl Parts {
     }
 
     /// Our folder, and then `rest`.
-    pub(crate) fn library_path(&self, rest: Option<OsString>) -> OsString {
+    pub fn library_path(&self, rest: Option<OsString>) -> OsString {
         let rest = rest.filter(|rest| !rest.is_empty());
         [self.libraries.clone().into_os_string()]
             .into_iter()
@@ -66,7 +66,7 @@ impl Parts {
 
     /// Makes `libcuda.so` mean this driver, if it is CUDA's. cudarc tries that name first, and a
     /// toolkit's stub may answer to it.
-    pub(crate) fn pin_driver(&self, api: Api, driver: &Path) -> io::Result<()> {
+    pub fn pin_driver(&self, api: Api, driver: &Path) -> io::Result<()> {
         let link = self.libraries.join("libcuda.so");
         if api != Api::Cuda || link.is_symlink() { Ok(()) } else { symlink(driver, link) }
     }

@@ -38,6 +38,7 @@ pub fn job(api: Api, shape: Shape, kernel: Kernel, beats: u64) -> Job {
 }
 
 pub struct Worked {
+    pub pid: u32,
     pub phases: Vec<(PhaseResult, u64)>,
     pub totals: Totals,
     pub stdout: String,
@@ -52,7 +53,7 @@ pub fn work(command: &mut Command, job: &Job) -> Result<Worked, Failure> {
     let _turn = turn();
     let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     child.stdin.take().unwrap().write_all(&[0]).unwrap();
-    let output = child.wait_with_output().unwrap();
+    let (pid, output) = (child.id(), child.wait_with_output().unwrap());
 
     let mut phases = Vec::new();
     for event in journal.read_new().unwrap() {
@@ -60,7 +61,7 @@ pub fn work(command: &mut Command, job: &Job) -> Result<Worked, Failure> {
             Event::PhaseEnded(result, sample) => phases.push((result, sample.memory_bytes)),
             Event::Failed(failure) => return Err(failure),
             Event::Finished(totals) if output.status.success() => {
-                return Ok(Worked { phases, totals, stdout: String::from_utf8(output.stdout).unwrap() });
+                return Ok(Worked { pid, phases, totals, stdout: String::from_utf8(output.stdout).unwrap() });
             }
             _ => {}
         }
