@@ -10,7 +10,6 @@ use selftest_sim_core::hooks::{ApiCall, KernelRun};
 use selftest_sim_core::timestamp_ns;
 
 use crate::api::{INVALID_PARAMETER, Status};
-use crate::attach::driver;
 use crate::buffers;
 
 const INVALID_KIND: CUptiResult = CUptiResult::CUPTI_ERROR_INVALID_KIND;
@@ -35,6 +34,13 @@ pub fn kernel_kind() -> Option<CUpti_ActivityKind> {
 
 fn as_kernel_kind(kind: u32) -> Option<CUpti_ActivityKind> {
     KERNEL_KINDS.into_iter().find(|&known| known as u32 == kind)
+}
+
+pub fn enable(kind: u32) -> Status {
+    if as_kernel_kind(kind).is_some() && kernel_kind().is_some_and(|enabled| enabled as u32 != kind) {
+        return Err(CUptiResult::CUPTI_ERROR_NOT_COMPATIBLE);
+    }
+    switch(kind).map(|enabled| enabled.store(true, Ordering::Relaxed))
 }
 
 pub fn detach() {
@@ -104,14 +110,6 @@ fn record_size(kind: u32) -> Status<usize> {
 }
 
 cupti_api! {
-    fn cuptiActivityEnable(kind: u32) {
-        driver()?;
-        if as_kernel_kind(kind).is_some() && kernel_kind().is_some_and(|enabled| enabled as u32 != kind) {
-            return Err(CUptiResult::CUPTI_ERROR_NOT_COMPATIBLE);
-        }
-        switch(kind).map(|enabled| enabled.store(true, Ordering::Relaxed))
-    }
-
     fn cuptiActivityDisable(kind: u32) {
         switch(kind).map(|enabled| enabled.store(false, Ordering::Relaxed))
     }

@@ -10,8 +10,7 @@ use std::thread::{self, Thread};
 use selftest_sim_core::hooks::Handle;
 use selftest_sim_core::{Out, lock};
 
-use crate::api::{INVALID_OPERATION, INVALID_PARAMETER};
-use crate::attach::driver;
+use crate::api::{INVALID_OPERATION, INVALID_PARAMETER, Status};
 
 type Request = extern "C" fn(buffer: &mut usize, size: &mut usize, most_records: &mut usize);
 type Complete = extern "C" fn(context: Handle, stream: u32, buffer: usize, size: usize, valid_bytes: usize);
@@ -85,6 +84,16 @@ fn deliver_full() {
     }
 }
 
+pub fn flush() -> Status {
+    let mut buffers = lock(&BUFFERS);
+    buffers.client.ok_or(INVALID_OPERATION)?;
+    let filling = buffers.filling.take();
+    buffers.full.extend(filling);
+    drop(buffers);
+    deliver_full();
+    Ok(())
+}
+
 fn start_worker() -> Option<Thread> {
     let work = || {
         loop {
@@ -100,23 +109,6 @@ cupti_api! {
         lock(&BUFFERS).client = Some(request.zip(complete).ok_or(INVALID_PARAMETER)?);
         WORKER.get_or_init(start_worker);
         Ok(())
-    }
-
-    // A record is written only once its kernel has run, so a forced flush has nothing more to give.
-    fn cuptiActivityFlushAll(_flag: u32) {
-        driver()?;
-        let mut buffers = lock(&BUFFERS);
-        buffers.client.ok_or(INVALID_OPERATION)?;
-        let filling = buffers.filling.take();
-        buffers.full.extend(filling);
-        drop(buffers);
-        deliver_full();
-        Ok(())
-    }
-
-    // The periodic flush returns only full buffers, and those never wait here.
-    fn cuptiActivityFlushPeriod(_milliseconds: u32) {
-        driver().map(drop)
     }
 
     fn cuptiActivityGetNumDroppedRecords(_context: Handle, _stream: u32, dropped: Out<usize>) {

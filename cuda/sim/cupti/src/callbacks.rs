@@ -10,9 +10,8 @@ use selftest_sim_core::Out;
 use selftest_sim_core::hooks::{ApiCall, Handle};
 
 use crate::api::{INVALID_PARAMETER, Status};
-use crate::attach::driver;
 
-type Callback = extern "C" fn(userdata: usize, domain: u32, id: u32, data: *const c_void);
+pub type Callback = extern "C" fn(userdata: usize, domain: u32, id: u32, data: *const c_void);
 
 const DOMAINS: usize = CUpti_CallbackDomain::CUPTI_CB_DOMAIN_SIZE as usize;
 /// More than any domain has.
@@ -50,8 +49,7 @@ impl Subscriber {
     }
 }
 
-fn subscribe(handle: Out<Handle>, callback: Option<Callback>, userdata: usize) -> Status {
-    driver()?;
+pub fn subscribe(handle: Out<Handle>, callback: Option<Callback>, userdata: usize) -> Status {
     handle.set(0, INVALID_PARAMETER)?;
     let enabled = [const { [const { AtomicBool::new(false) }; IDS] }; DOMAINS];
     let subscriber = ptr::from_mut(Box::leak(Box::new(Subscriber { callback, userdata, enabled })));
@@ -94,15 +92,6 @@ fn set_all<'a>(switches: impl IntoIterator<Item = &'a AtomicBool>, enable: u32) 
 }
 
 cupti_api! {
-    fn cuptiSubscribe(handle: Out<Handle>, callback: Option<Callback>, userdata: usize) {
-        subscribe(handle, callback, userdata)
-    }
-
-    // CUPTI 13's form. A second subscriber needs a newer driver than the stand-in is.
-    fn cuptiSubscribe_v2(handle: Out<Handle>, callback: Option<Callback>, userdata: usize, _params: *mut c_void) {
-        subscribe(handle, callback, userdata)
-    }
-
     fn cuptiUnsubscribe(handle: Handle) {
         Subscriber::named(handle).map(|_| detach())
     }

@@ -11,3 +11,4 @@ mod callbacks;
 mod counters;
 mod sampler;
 mod sampling;
+mod tracing;
