@@ -145,6 +145,14 @@ static void load(const char *path) {
   OK(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
   OK(cuMemAlloc(&counter, 8));
   executed();
+
+  CUdeviceptr block = 0;
+  size_t before = 0, after = 0, total = 0;
+  OK(cuMemGetInfo(&before, &total));
+  OK(cuMemAlloc(&block, 64 << 20));
+  OK(cuMemGetInfo(&after, &total));
+  HOLDS(before <= total && before >= after + (64 << 20));
+  OK(cuMemFree(block));
 }
 
 static void check_launches(CUpti_SubscriberHandle subscriber) {

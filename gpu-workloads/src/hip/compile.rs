@@ -27,10 +27,9 @@ pub fn code_object(
         }
         // SAFETY: hiprtc has a name for every number.
         let name = unsafe { CStr::from_ptr((compiler.hiprtcGetErrorString)(result)) }.to_string_lossy();
-        Err(Failure::new(format!(
-            "{function} returned {name} for {architecture}{}",
-            first_error(compiler, program)
-        )))
+        let why = first_error(compiler, program);
+        let why = why.as_deref().unwrap_or("its log is empty, as it is when TMPDIR cannot be written");
+        Err(Failure::new(format!("{function} returned {name} for {architecture}: {why}")))
     };
 
     // SAFETY: every text ends in a zero byte, each count is that of its list, and `code` has the size that was given.
@@ -55,8 +54,8 @@ pub fn code_object(
     }
 }
 
-/// From the log, after a colon. It is empty if there is none.
-fn first_error(compiler: &Compiler, program: Handle) -> String {
+/// From the log.
+fn first_error(compiler: &Compiler, program: Handle) -> Option<String> {
     let (mut size, mut log) = (0, Vec::new());
     // SAFETY: a program that is not null is live, and `log` has room for the size that was given and a terminator.
     unsafe {
@@ -67,5 +66,5 @@ fn first_error(compiler: &Compiler, program: Handle) -> String {
     }
     let log = text(&log);
     let line = log.lines().find(|line| line.to_lowercase().contains("error")).or(log.lines().next());
-    line.map(|line| format!(": {line}")).unwrap_or_default()
+    line.map(String::from)
 }

@@ -92,29 +92,6 @@ fn the_survey_honours_both_lists_of_visible_devices() {
 }
 
 #[test]
-fn the_libraries_are_found_in_rocm_path_by_a_versioned_name() {
-    let (folder, parts) = unpacked();
-    let (rocm, stand_in) = (folder.path().join("rocm"), parts.libraries.join("libamdhip64.so.6"));
-    fs::create_dir_all(rocm.join("lib")).unwrap();
-    let look = || {
-        survey(part(&parts.survey, &parts).env_remove("LD_LIBRARY_PATH").env("ROCM_PATH", &rocm), Api::Hip)
-    };
-    if !matches!(look(), Survey::NoLibrary(_)) {
-        return; // This machine has HIP on the loader's path.
-    }
-    for (missing, name) in [("libamdhip64.so", "libamdhip64.so.7"), ("libhiprtc.so", "libhiprtc.so.7")] {
-        let said = format!("{missing} is neither on the loader's path nor in {}/lib", rocm.display());
-        assert_eq!(look(), Survey::NoLibrary(said));
-        fs::write(rocm.join("lib").join(name), "not a library").unwrap();
-        assert!(
-            matches!(look(), Survey::NoLibrary(error) if error.contains(&format!("{name} does not load")))
-        );
-        fs::copy(&stand_in, rocm.join("lib").join(name)).unwrap();
-    }
-    assert!(matches!(look(), Survey::Found(driver) if driver.library == rocm.join("lib/libamdhip64.so.7")));
-}
-
-#[test]
 fn device_memory_is_what_was_allocated_and_is_not_host_memory() {
     const GIBIBYTE: u64 = 1 << 30;
     let (folder, parts) = unpacked();

@@ -9,14 +9,14 @@ use object::Object;
 
 use crate::toolbox::{Missing, real_cupti, real_driver, unpacked, wheel};
 
-fn exports(library: &Path) -> BTreeSet<String> {
+pub fn exports(library: &Path) -> BTreeSet<String> {
     let bytes = fs::read(library).unwrap();
     let exports = object::File::parse(&*bytes).unwrap().exports().unwrap();
     exports.iter().map(|export| String::from_utf8_lossy(export.name()).into_owned()).collect()
 }
 
 /// Those of a stand-in's functions for which `is_real` is false.
-fn invented(stand_in: &str, is_real: impl Fn(&str) -> bool) -> Vec<String> {
+pub fn invented(stand_in: &str, is_real: impl Fn(&str) -> bool) -> Vec<String> {
     let (_folder, parts) = unpacked();
     let ours = exports(&parts.libraries.join(stand_in));
     assert!(ours.len() >= 10);

@@ -11,10 +11,15 @@ fn descriptor(kernel: &str) -> String {
     format!("{kernel}.kd\0")
 }
 
+/// As the metadata spells it, without features such as `xnack`.
+fn target(architecture: &str) -> String {
+    format!("amdgcn-amd-amdhsa--{}", architecture.split(':').next().unwrap_or_default())
+}
+
 impl CodeObject {
-    /// One that has the kernels' names and no code.
-    pub fn naming<'a>(kernels: impl Iterator<Item = &'a str>) -> Self {
-        let names: String = kernels.map(descriptor).collect();
+    /// One that names its target and its kernels, and has no code.
+    pub fn naming<'a>(architecture: &str, kernels: impl Iterator<Item = &'a str>) -> Self {
+        let names: String = kernels.map(descriptor).chain([target(architecture)]).collect();
         let mut bytes = vec![0; size_of::<Header>()];
         let end = (bytes.len() + names.len()) as u64;
         for (offset, field) in [
@@ -42,8 +47,15 @@ impl CodeObject {
         }
     }
 
+    pub fn is_for(&self, architecture: &str) -> bool {
+        self.contains(&target(architecture))
+    }
+
     pub fn has(&self, kernel: &str) -> bool {
-        let name = format!("\0{}", descriptor(kernel));
-        self.0.windows(name.len()).any(|window| window == name.as_bytes())
+        self.contains(&format!("\0{}", descriptor(kernel)))
+    }
+
+    fn contains(&self, text: &str) -> bool {
+        self.0.windows(text.len()).any(|window| window == text.as_bytes())
     }
 }

@@ -4,6 +4,7 @@ use std::ffi::{c_char, c_int};
 use std::sync::Mutex;
 
 use selftest_sim_core::hooks::Handle;
+use selftest_sim_core::node::amd_architecture;
 use selftest_sim_core::{Held, Out, Text, into_handle, lock};
 
 use crate::code_object::CodeObject;
@@ -22,19 +23,16 @@ struct Program {
 
 impl Program {
     fn compile(&self, options: &[String]) -> Result<Vec<u8>, String> {
-        match options.iter().find_map(|option| option.strip_prefix("--offload-arch=")) {
-            Some(target) if !target.starts_with("gfx") => {
-                return Err(format!("error: invalid target ID '{target}'"));
-            }
+        let target = match options.iter().find_map(|option| option.strip_prefix("--offload-arch=")) {
             None if Device::count() == 0 => return Err("error: no architecture, and no device to ask".into()),
-            _ => {}
-        }
+            named => named.unwrap_or(amd_architecture()),
+        };
         let after = |start| self.source.lines().filter_map(move |line| line.strip_prefix(start));
         let mut included = after("#include \"").map(|rest| rest.trim_end_matches('"'));
         if let Some(missing) = included.find(|name| !self.header_names.iter().any(|given| given == name)) {
             return Err(format!("fatal error: '{missing}' file not found"));
         }
-        Ok(CodeObject::naming(after("KERNEL ").filter_map(|rest| rest.split('(').next())).0)
+        Ok(CodeObject::naming(target, after("KERNEL ").filter_map(|rest| rest.split('(').next())).0)
     }
 
     fn code(&self) -> Vec<u8> {

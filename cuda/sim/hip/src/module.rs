@@ -1,12 +1,15 @@
 //! Modules and their functions. The device runs `cuda/kernels/kernels.cu` compiled for the host, not the image.
 
 use selftest_sim_core::hooks::Handle;
+use selftest_sim_core::node::amd_architecture;
 use selftest_sim_core::{Held, Out, Text, into_handle};
 use selftest_sim_device::Function;
 
 use crate::code_object::CodeObject;
 use crate::runtime::Device;
-use crate::status::Error::{InvalidHandle, InvalidImage, InvalidValue, NotFound, NotSupported, OutOfMemory};
+use crate::status::Error::{
+    InvalidHandle, InvalidImage, InvalidValue, NoBinaryForGpu, NotFound, NotSupported, OutOfMemory,
+};
 
 hip_api! {
     fn hipModuleLoadData(module: Out<Handle>, image: *const u8) {
@@ -15,6 +18,9 @@ hip_api! {
         }
         // SAFETY: HIP requires a whole image.
         let code = unsafe { CodeObject::read(image) }.ok_or(InvalidImage)?;
+        if !code.is_for(amd_architecture()) {
+            return Err(NoBinaryForGpu);
+        }
         Device::current()?.engine.start().ok_or(OutOfMemory)?;
         module.set(into_handle(code), InvalidValue)
     }

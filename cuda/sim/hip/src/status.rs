@@ -30,6 +30,7 @@ errors! {
     NoDevice = 100,
     InvalidDevice = 101,
     InvalidImage = 200,
+    NoBinaryForGpu = 209,
     InvalidHandle = 400,
     IllegalState = 401,
     NotFound = 500,
