@@ -7,10 +7,10 @@ macro_rules! or_simulate {
 }
 
 causes! {
-    /// The loader finds no `libcuda.so.1`, or the driver lacks a function, refuses to start or does not answer.
+    /// The loader finds no `libcuda.so.1` (for HIP, no `libamdhip64` or `libhiprtc`), or the driver lacks a function, refuses to start or does not answer.
     NO_DRIVER = "gpu.no-driver", Observed,
         or_simulate!("Install a working NVIDIA driver for CUDA 12 or newer. In a container, pass the GPU in.");
-    /// `cuInit` returns 100, or `--gpu` matches no single visible device.
+    /// `cuInit` or `hipGetDeviceCount` returns 100, or `--gpu` matches no single visible device.
     NO_DEVICE = "gpu.no-device", Observed,
         or_simulate!("Check nvidia-smi -L, CUDA_VISIBLE_DEVICES and --gpu.");
     /// `cuInit` returns 34.

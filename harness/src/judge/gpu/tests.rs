@@ -5,10 +5,10 @@ use std::time::{Duration, SystemTime};
 use selftest_protocol::counters::{Counter, Counts};
 use selftest_protocol::injection::{Call, Cupti, CuptiResult, Event};
 use selftest_protocol::survey::{Gpu, NvmlFacts};
-use selftest_protocol::workload::{Failure, PhaseResult, Role, Sample, Shape, Totals};
+use selftest_protocol::workload::{Api, Failure, PhaseResult, Role, Sample, Shape, Totals};
 
 use super::{needs, report};
-use crate::evidence::gpu::{Device, Evidence, PhaseRecord, Process, Trial};
+use crate::evidence::gpu::{Device, Evidence, Obstacle, PhaseRecord, Process, Trial};
 use crate::evidence::{Ending, Node, Stage, Stop};
 use crate::plan::Arm;
 use crate::plan::gpu::{Plan, Purpose};
@@ -67,7 +67,7 @@ impl Run {
             },
             device: Ok(Device {
                 driver_library: "libcuda.so.1".into(),
-                api: Default::default(),
+                api: Api::Cuda,
                 api_version: 12_080,
                 gpu,
             }),
@@ -140,6 +140,27 @@ fn healthy_evidence_passes_with_its_true_cost() {
     assert_eq!(report.metrics.launch_overhead_ns.unwrap().value.0, 1000.0);
     assert_eq!(report.metrics.cpu_per_kernel_ns.unwrap().value.0, 1000.0);
     assert!(!report.simulated);
+}
+
+#[test]
+fn a_hip_run_speaks_of_nothing_from_nvidia() {
+    let mut run = Run::healthy();
+    let mut device = run.evidence.device.clone().unwrap();
+    (run.plan.api, device.api, device.api_version) = (Api::Hip, Api::Hip, 60_342_134);
+    (device.driver_library, device.gpu.nvml) = ("libamdhip64.so".into(), Err("not asked".into()));
+    let (library, function) = (device.driver_library.clone(), "hipGetDeviceCount".into());
+    let no_device = Obstacle::Refused { library, function, code: Some(100), visible_devices: None };
+    for (device, outcome, says) in [
+        (Ok(device), "Pass", r#""hip_version": "6.3""#),
+        (Err(no_device), "Inconclusive, host.ready gpu.no-device", "/dev/kfd"),
+        (Err(Obstacle::NoLibrary("none".into())), "Inconclusive, host.ready gpu.no-driver", "ROCM_PATH"),
+    ] {
+        run.evidence.device = device;
+        assert_eq!(run.outcome(), outcome);
+        let json = crate::report::json::render(&report(&run.plan, &run.evidence)).unwrap();
+        assert!(json.contains(says), "{json}");
+        assert!(!["cuda", "nvidia", "nvml"].iter().any(|word| json.to_lowercase().contains(word)), "{json}");
+    }
 }
 
 #[test]
