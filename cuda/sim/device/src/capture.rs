@@ -1,39 +1,38 @@
 //! A stream's part in making a graph.
 
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use selftest_sim_core::lock;
 
 use crate::engine::Launch;
 
-/// The launches so far, while a graph is being captured.
-pub struct Capture<W>(Mutex<Option<Vec<Launch<W>>>>);
+pub struct Capture<W> {
+    /// Apart from the launches, so that a stream that is not being captured takes no lock.
+    active: AtomicBool,
+    launches: Mutex<Vec<Launch<W>>>,
+}
 
 impl<W> Capture<W> {
     pub const fn idle() -> Self {
-        Self(Mutex::new(None))
+        Self { active: AtomicBool::new(false), launches: Mutex::new(Vec::new()) }
     }
 
     /// `None` if one has begun already.
     pub fn begin(&self) -> Option<()> {
-        let mut captured = lock(&self.0);
-        captured.is_none().then(|| *captured = Some(Vec::new()))
+        (!self.active.swap(true, Ordering::AcqRel)).then_some(())
     }
 
     /// `None` if none has begun.
     pub fn end(&self) -> Option<Vec<Launch<W>>> {
-        lock(&self.0).take()
+        self.active.swap(false, Ordering::AcqRel).then(|| std::mem::take(&mut *lock(&self.launches)))
     }
 
     pub fn is_active(&self) -> bool {
-        lock(&self.0).is_some()
+        self.active.load(Ordering::Acquire)
     }
 
-    /// Keeps the launch for the graph, or gives it back to be run.
-    pub fn divert(&self, launch: Launch<W>) -> Option<Launch<W>> {
-        let mut captured = lock(&self.0);
-        let Some(captured) = captured.as_mut() else { return Some(launch) };
-        captured.push(launch);
-        None
+    pub fn add(&self, launch: Launch<W>) {
+        lock(&self.launches).push(launch);
     }
 }

@@ -28,8 +28,10 @@ impl Stream {
         handle.get().unwrap_or(&DEFAULT)
     }
 
-    pub fn submit(&self, context: &Context, launch: Launch<Traced>) {
-        let Some(mut launch) = self.capture.divert(launch) else { return };
+    pub fn submit(&self, context: &Context, mut launch: Launch<Traced>) {
+        if self.capture.is_active() {
+            return self.capture.add(launch);
+        }
         let run = &mut launch.watcher.0;
         run.stream_id = self.id;
         if let Some(tool) = tool() {

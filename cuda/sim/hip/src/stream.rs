@@ -30,8 +30,9 @@ fn device_of(stream: Held<Stream>) -> Status<&'static Device> {
 }
 
 fn submit(stream: Held<Stream>, launch: Launch<Tracer>) -> Status {
-    if let Some(launch) = stream.get().map_or(Some(launch), |stream| stream.capture.divert(launch)) {
-        device_of(stream)?.engine.submit(launch);
+    match stream.get().filter(|stream| stream.capture.is_active()) {
+        Some(stream) => stream.capture.add(launch),
+        None => device_of(stream)?.engine.submit(launch),
     }
     Ok(())
 }
