@@ -29,7 +29,10 @@ pub fn code_object(
         let name = unsafe { CStr::from_ptr((compiler.hiprtcGetErrorString)(result)) }.to_string_lossy();
         let why = first_error(compiler, program);
         let why = why.as_deref().unwrap_or("its log is empty, as it is when TMPDIR cannot be written");
-        Err(Failure::new(format!("{function} returned {name} for {architecture}: {why}")))
+        Err(Failure::new(format!(
+            "{function} in {} returned {name} for {architecture}: {why}",
+            compiler.file.display()
+        )))
     };
 
     // SAFETY: every text ends in a zero byte, each count is that of its list, and `code` has the size that was given.
