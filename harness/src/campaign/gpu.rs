@@ -51,7 +51,7 @@ pub fn run(plan: &Plan, watcher: Watcher) -> io::Result<Evidence> {
         .as_ref()
         .is_some_and(|cpu| cpu.obstacle.is_some() || cpu.launcher.iter().any(|it| it.unanswered.is_some()));
     if let Some(device) = usable.filter(|_| !missing) {
-        folder.parts.pin_driver(&device.driver_library)?;
+        folder.parts.pin_driver(device.api, &device.driver_library)?;
         let runner = Runner {
             plan,
             folder,

@@ -7,7 +7,7 @@ use selftest_protocol::counters::{Counter, Counts};
 use selftest_protocol::injection::Event;
 use selftest_protocol::sample::Sample;
 use selftest_protocol::survey::{Gpu, NvmlFacts};
-use selftest_protocol::workload::{PhaseResult, Role, Totals};
+use selftest_protocol::workload::{Api, PhaseResult, Role, Totals};
 
 use super::cpu::{AgentRecord, CpuEvidence};
 use super::launcher::LaunchRecord;
@@ -55,7 +55,8 @@ pub enum SaidInLog {
 #[derive(Debug, Clone)]
 pub struct Device {
     pub driver_library: PathBuf,
-    pub cuda_version: u32,
+    pub api: Api,
+    pub api_version: u32,
     pub gpu: Gpu,
 }
 
@@ -76,6 +77,7 @@ pub enum Obstacle {
         library: PathBuf,
         function: String,
         code: Option<u32>,
+        /// The variables that hide devices, as `NAME="list"`.
         visible_devices: Option<String>,
     },
     NoSuchGpu {

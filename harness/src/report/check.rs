@@ -102,11 +102,8 @@ impl Finding {
         Self { status: Status::Pass, observed: observed.into(), diagnosis: None }
     }
 
-    /// In place of the cause's usual fix.
-    #[must_use]
-    pub fn with_fix(mut self, fix: &str) -> Self {
-        self.diagnosis.iter_mut().for_each(|diagnosis| diagnosis.fix = fix.into());
-        self
+    pub fn names(&self, cause: &str) -> bool {
+        self.diagnosis.as_ref().is_some_and(|diagnosis| diagnosis.cause == cause)
     }
 
     /// Whether it is positive evidence.

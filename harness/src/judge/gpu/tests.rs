@@ -7,10 +7,10 @@ use selftest_protocol::injection::{Call, Cupti, CuptiResult, Event};
 use selftest_protocol::memory::Memory;
 use selftest_protocol::sample::Sample;
 use selftest_protocol::survey::{Gpu, NvmlFacts};
-use selftest_protocol::workload::{Failure, PhaseResult, Role, Shape, Totals};
+use selftest_protocol::workload::{Api, Failure, PhaseResult, Role, Shape, Totals};
 
 use super::{needs, report};
-use crate::evidence::gpu::{Device, Evidence, PhaseRecord, Process, Trial};
+use crate::evidence::gpu::{Device, Evidence, Obstacle, PhaseRecord, Process, Trial};
 use crate::evidence::{Ending, Node, Stage, Stop};
 use crate::plan::Arm;
 use crate::plan::gpu::{Plan, Purpose};
@@ -68,7 +68,12 @@ impl Run {
                 elapsed: Duration::ZERO,
                 stopped: None,
             },
-            device: Ok(Device { driver_library: "libcuda.so.1".into(), cuda_version: 12_080, gpu }),
+            device: Ok(Device {
+                driver_library: "libcuda.so.1".into(),
+                api: Api::Cuda,
+                api_version: 12_080,
+                gpu,
+            }),
             afterwards: None,
             trials,
             cpu: None,
@@ -139,6 +144,27 @@ fn healthy_evidence_passes_with_its_true_cost() {
     assert_eq!(report.metrics.launch_overhead_ns.unwrap().value.0, 1000.0);
     assert_eq!(report.metrics.cpu_per_kernel_ns.unwrap().value.0, 1000.0);
     assert!(!report.simulated);
+}
+
+#[test]
+fn a_hip_run_speaks_of_nothing_from_nvidia() {
+    let mut run = Run::healthy();
+    let mut device = run.evidence.device.clone().unwrap();
+    (run.plan.api, device.api, device.api_version) = (Api::Hip, Api::Hip, 60_342_134);
+    (device.driver_library, device.gpu.nvml) = ("libamdhip64.so".into(), Err("not asked".into()));
+    let (library, function) = (device.driver_library.clone(), "hipGetDeviceCount".into());
+    let no_device = Obstacle::Refused { library, function, code: Some(100), visible_devices: None };
+    for (device, outcome, says) in [
+        (Ok(device), "Pass", r#""hip_version": "6.3""#),
+        (Err(no_device), "Inconclusive, host.ready gpu.no-device", "/dev/kfd"),
+        (Err(Obstacle::NoLibrary("none".into())), "Inconclusive, host.ready gpu.no-driver", "ROCM_PATH"),
+    ] {
+        run.evidence.device = device;
+        assert_eq!(run.outcome(), outcome);
+        let json = crate::report::json::render(&report(&run.plan, &run.evidence)).unwrap();
+        assert!(json.contains(says), "{json}");
+        assert!(!["cuda", "nvidia", "nvml"].iter().any(|word| json.to_lowercase().contains(word)), "{json}");
+    }
 }
 
 #[test]

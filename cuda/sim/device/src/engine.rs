@@ -1,4 +1,4 @@
-//! The device: a queue of launches, run in order and after the launch call has returned.
+//! A queue of launches, run in order and after the launch call has returned.
 //!
 //! A caller that would have to wait, for room in the queue or for the device to be idle, runs the queue itself.
 //! So it waits exactly as long as the kernels take.
@@ -7,35 +7,47 @@ use std::sync::{LazyLock, Mutex, OnceLock};
 use std::thread;
 use std::time::Duration;
 
-use cudarc::driver::sys::CUresult;
-use selftest_sim_core::hooks::KernelRun;
 use selftest_sim_core::node::Condition;
 use selftest_sim_core::{lock, timestamp_ns};
 
-use crate::api::{Status, tool};
-use crate::module::{Arguments, Function};
+use crate::kernels::{Arguments, Function};
 
 const QUEUE_DEPTH: usize = 1024;
 /// The device polls, because waking it would put a system call in the launch call.
 const POLL: Duration = Duration::from_millis(5);
 
-#[derive(Clone, Copy)]
-pub struct Launch {
-    pub function: &'static Function,
-    pub arguments: Arguments,
-    pub run: KernelRun,
+/// What a launch carries for the vendor's tracing.
+pub trait Watcher: Copy + Send + 'static {
+    /// The clock is read only for a kernel that is watched.
+    fn is_watching(&self) -> bool;
+    /// Called from whichever thread runs the device.
+    fn kernel_ran(&self, function: &'static Function, start_ns: u64, end_ns: u64);
 }
 
-#[derive(Default)]
-pub struct Engine {
-    queued: Mutex<Vec<Launch>>,
+#[derive(Clone, Copy)]
+pub struct Launch<W> {
+    pub function: &'static Function,
+    pub arguments: Arguments,
+    pub threads: u64,
+    pub watcher: W,
+}
+
+pub struct Engine<W> {
+    queued: Mutex<Vec<Launch<W>>>,
     /// Held for as long as kernels are running.
-    running: Mutex<Vec<Launch>>,
+    running: Mutex<Vec<Launch<W>>>,
     started: OnceLock<bool>,
 }
 
-impl Engine {
-    pub fn start(&'static self) -> Status {
+impl<W> Default for Engine<W> {
+    fn default() -> Self {
+        Self { queued: Mutex::default(), running: Mutex::default(), started: OnceLock::new() }
+    }
+}
+
+impl<W: Watcher> Engine<W> {
+    /// `None` if the device's thread cannot be started.
+    pub fn start(&'static self) -> Option<()> {
         let poll = || {
             loop {
                 thread::sleep(POLL);
@@ -44,18 +56,15 @@ impl Engine {
         };
         let started =
             self.started.get_or_init(|| thread::Builder::new().name("sim-device".into()).spawn(poll).is_ok());
-        started.then_some(()).ok_or(CUresult::CUDA_ERROR_OUT_OF_MEMORY)
+        started.then_some(())
     }
 
-    pub fn submit(&self, mut launch: Launch) {
-        if let Some(tool) = tool() {
-            launch.run.interest = (tool.interest)(launch.run.context_id);
-        }
+    pub fn submit(&self, launch: Launch<W>) {
         let mut queued = lock(&self.queued);
         queued.push(launch);
-        let must_wait = queued.len() >= QUEUE_DEPTH || launch.run.interest.serialised;
+        let is_full = queued.len() >= QUEUE_DEPTH;
         drop(queued);
-        if must_wait {
+        if is_full {
             self.run_all();
         }
     }
@@ -74,17 +83,17 @@ impl Engine {
     }
 }
 
-impl Launch {
+impl<W: Watcher> Launch<W> {
     /// Gives the time at which it ended, if that was read. The next kernel starts then.
     fn execute(&self, previous_end_ns: Option<u64>) -> Option<u64> {
-        let watched = self.run.interest.record_kind != 0 || self.run.interest.sampled;
-        let start_ns = watched.then(|| previous_end_ns.unwrap_or_else(timestamp_ns));
-        let sizes = self.run.grid.iter().chain(&self.run.block);
-        for _ in 0..sizes.fold(1, |threads, &size| u64::from(size).saturating_mul(threads)) {
+        let start_ns = self.watcher.is_watching().then(|| previous_end_ns.unwrap_or_else(timestamp_ns));
+        for _ in 0..self.threads {
             self.function.call(self.arguments);
         }
-        let run = KernelRun { start_ns: start_ns?, end_ns: timestamp_ns(), ..self.run };
-        (tool()?.kernel_ran)(&run);
-        Some(run.end_ns)
+        let start_ns = start_ns?;
+        // No kernel takes no time, even on a coarse clock.
+        let end_ns = timestamp_ns().max(start_ns + 1);
+        self.watcher.kernel_ran(self.function, start_ns, end_ns);
+        Some(end_ns)
     }
 }
