@@ -102,10 +102,6 @@ impl Finding {
         Self { status: Status::Pass, observed: observed.into(), diagnosis: None }
     }
 
-    pub fn names(&self, cause: &str) -> bool {
-        self.diagnosis.as_ref().is_some_and(|diagnosis| diagnosis.cause == cause)
-    }
-
     /// Whether it is positive evidence.
     pub fn holds(&self) -> bool {
         matches!(self.status, Status::Pass | Status::Warn)

@@ -58,7 +58,7 @@ pub fn work(command: &mut Command, job: &Job) -> Result<Worked, Failure> {
     let mut phases = Vec::new();
     for event in journal.read_new().unwrap() {
         match event {
-            Event::PhaseEnded(result, sample) => phases.push((result, sample.memory_bytes)),
+            Event::PhaseEnded(result, sample) => phases.push((result, sample.memory.bytes)),
             Event::Failed(failure) => return Err(failure),
             Event::Finished(totals) if output.status.success() => {
                 return Ok(Worked { pid, phases, totals, stdout: String::from_utf8(output.stdout).unwrap() });

@@ -53,7 +53,7 @@ fn behind_it(case: Case) -> Option<Finding> {
     let cpu = case.cpu().filter(|_| case.plan.profiler.launcher().is_some())?;
     let shut_out = || {
         node::unmet(&cpu.evidence.launcher.as_ref()?.node, &[Need::Kfd])
-            .filter(|finding| finding.names(causes::KFD_ACCESS.id))
+            .filter(|finding| finding.is(causes::KFD_ACCESS))
     };
     cpu.blocked().or_else(shut_out)
 }
