@@ -2,6 +2,7 @@
 
 pub mod cpu;
 pub mod gpu;
+pub mod inspect;
 
 use std::time::{Duration, Instant, SystemTime};
 

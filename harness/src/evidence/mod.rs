@@ -3,6 +3,7 @@
 pub mod cpu;
 pub mod doctor;
 pub mod gpu;
+pub mod inspect;
 pub mod node;
 
 use std::time::{Duration, SystemTime};

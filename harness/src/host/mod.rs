@@ -6,6 +6,7 @@ pub mod deadline;
 pub mod examine;
 pub mod facts;
 pub mod node;
+pub mod origin;
 pub mod output;
 pub mod processes;
 pub mod run_folder;
