@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::time::Duration;
 
 use crate::collector::{Collector, Counts, Samples};
 use crate::database::{Database, major_version};
 use crate::limits::ENTRIES;
-use crate::{Diagnostic, Error, Frame, Severity, Trace, Traced};
+use crate::trace::add;
+use crate::{Diagnostic, Error, Frame, Session, Severity, Trace};
 
 const KNOWN_SCHEMA: u64 = 3;
 const KERNELS: &str = "CUPTI_ACTIVITY_KIND_KERNEL";
@@ -20,7 +22,9 @@ pub fn read_nsys(path: &Path) -> Result<Trace, Error> {
     }
     let mut export = Export { database, into: Collector::default() };
     export.version()?;
+    export.into.trace.session = session(&export.database)?;
     export.events()?;
+    export.context_switches()?;
     export.samples()?;
     export.diagnostics()?;
     export.process_names()?;
@@ -34,6 +38,36 @@ pub fn is_nsys(database: &Database) -> bool {
 /// Bits 24 to 47 of a global pid or tid.
 fn pid(global: i64) -> u32 {
     (global >> 24) as u32 & 0xff_ffff
+}
+
+/// These tables hold the environment too, so values are asked for by name.
+fn session(database: &Database) -> Result<Session, Error> {
+    let named = |table, name| database.value("value", table, &format!("WHERE name = '{name}'"));
+    let (asked, host) =
+        (|name| named("META_DATA_CAPTURE", name), |name| named("TARGET_INFO_SYSTEM_ENV", name));
+    let any_row = |table| database.value("1", table, "").map(|row| row.is_some());
+    let mut traced = Vec::new();
+    let kinds = "WHERE name = 'CAPTURE_EVENT_TYPE' LIMIT 100";
+    database.select("substr(value, 1, 100)", "META_DATA_CAPTURE", kinds, |row| {
+        traced.push(row.text(0).into_owned());
+        Ok(())
+    })?;
+    let duration = database.value("duration", "ANALYSIS_DETAILS", "")?;
+    Ok(Session {
+        traced,
+        samples_asked: asked("LINUX_PERF_OPTIONS:COLLECT_IP_BACKTRACE_SAMPLES")?
+            .is_some_and(|on| on == "true"),
+        system_wide: asked("LINUX_PERF_OPTIONS:COLLECTION_MODE")?.is_some_and(|mode| mode != "ProcessTree"),
+        duration: duration.and_then(|ns| ns.parse().ok()).map(Duration::from_nanos),
+        program: asked("PROCESS_0:COMMAND")?,
+        working_folder: asked("PROCESS_0:WORKING_DIR")?,
+        hostname: host("Hostname")?,
+        install_folder: host("TargetInstallDir")?,
+        paranoid_level: host("LinuxParanoidLevel")?.and_then(|level| level.parse().ok()),
+        as_root: host("IsRootEnabled")?.is_some_and(|root| root == "1"),
+        has_gpu: any_row("TARGET_INFO_GPU")?,
+        has_gpu_metrics: any_row("GPU_METRICS")?,
+    })
 }
 
 struct Export {
@@ -60,9 +94,16 @@ impl Export {
         }
         self.name(kernels, |process| &mut process.kernels)?;
         self.name(self.tally("globalTid, nameId, 0", "OSRT_API")?, |process| &mut process.os_calls)?;
-        self.count("globalTid", "CUPTI_ACTIVITY_KIND_RUNTIME", "", |process| &mut process.gpu_calls)?;
-        self.count("globalPid", "CUPTI_ACTIVITY_KIND_GRAPH_TRACE", "", |process| &mut process.whole_graphs)?;
-        self.count("globalTid", "SCHED_EVENTS", "WHERE isSchedIn", |process| &mut process.context_switches)?;
+        let calls = self.tally("globalTid, nameId, returnValue <> 0", "CUPTI_ACTIVITY_KIND_RUNTIME")?;
+        for ((pid, id, failed), count) in calls {
+            // A call that failed launched nothing.
+            let function = if failed { String::new() } else { self.string(id)? };
+            self.into.process(pid)?.add_gpu_calls(&function, count);
+        }
+        self.database.select("globalPid", "CUPTI_ACTIVITY_KIND_GRAPH_TRACE", "", |row| {
+            self.into.process(pid(row.integer(0)))?.whole_graphs += 1;
+            Ok(())
+        })?;
 
         let columns = "globalTid, coalesce(text, (SELECT value FROM StringIds WHERE id = textId))";
         let closed_ranges = "WHERE eventType IN (59, 60) AND [end] IS NOT NULL";
@@ -82,24 +123,39 @@ impl Export {
     }
 
     fn name(&mut self, tally: BTreeMap<(u32, i64, bool), u64>, counts: Counts) -> Result<(), Error> {
-        for ((pid, id, _), count) in tally {
-            let name = self.database.value("value", "StringIds", &format!("WHERE id = {id}"))?;
-            self.into.count(pid, counts, &name.unwrap_or_default(), count)?;
-        }
-        Ok(())
+        tally.into_iter().try_for_each(|((pid, id, _), count)| {
+            let name = self.string(id)?;
+            self.into.count(pid, counts, &name, count)
+        })
     }
 
-    fn count(
-        &mut self,
-        id: &str,
-        table: &str,
-        rest: &str,
-        sum: fn(&mut Traced) -> &mut u64,
-    ) -> Result<(), Error> {
-        self.database.select(id, table, rest, |row| {
-            *sum(self.into.process(pid(row.integer(0)))?) += 1;
-            Ok(())
-        })
+    fn string(&self, id: i64) -> Result<String, Error> {
+        Ok(self.database.value("value", "StringIds", &format!("WHERE id = {id}"))?.unwrap_or_default())
+    }
+
+    /// Each thread's rows are in order of time.
+    fn context_switches(&mut self) -> Result<(), Error> {
+        let mut running = BTreeMap::new();
+        self.database.select("globalTid, isSchedIn, start", "SCHED_EVENTS", "", |row| {
+            let (thread, time) = (row.integer(0), row.integer(2));
+            let process = self.into.process(pid(thread))?;
+            if row.integer(1) != 0 {
+                process.context_switches += 1;
+                running.insert(thread, time);
+            } else if let Some(since) = running.remove(&thread) {
+                add(&mut process.on_cpu_ns, time.abs_diff(since));
+            }
+            ENTRIES.count(running.len())
+        })?;
+        // A thread that was running when the session stopped has no last row.
+        let end = self.into.trace.session.duration.map_or(0, |duration| duration.as_nanos() as u64);
+        for (thread, since) in running {
+            add(
+                &mut self.into.process(pid(thread))?.on_cpu_ns,
+                end.saturating_sub(since.max(0).unsigned_abs()),
+            );
+        }
+        Ok(())
     }
 
     /// An event with no cycles is a backtrace taken when a thread blocked, and not a sample.
@@ -135,8 +191,13 @@ impl Export {
         })
     }
 
-    /// The table lists every process of the host.
+    /// The tables list every process of the host.
     fn process_names(&mut self) -> Result<(), Error> {
+        let of_nsys = "WHERE (SELECT value FROM StringIds WHERE id = nameId) = '[NSys]'";
+        self.database.select("globalTid", "ThreadNames", of_nsys, |row| {
+            self.into.process(pid(row.integer(0)))?.has_tool_threads = true;
+            Ok(())
+        })?;
         self.database.select("globalPid, substr(name, 1, 256)", "PROCESSES", "WHERE name <> ''", |row| {
             if let Some(process) = self.into.trace.processes.get_mut(&pid(row.integer(0))) {
                 process.name = Some(row.text(1).into_owned());

@@ -49,6 +49,12 @@ pub fn read_rocpd(path: &Path) -> Result<Trace, Error> {
     Ok(into.finish())
 }
 
+/// `[prefix]rocpd[-pid].db`
+pub fn is_rocpd_name(file: &Path) -> bool {
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    name.contains("rocpd") && name.ends_with(".db")
+}
+
 pub fn is_rocpd(database: &Database) -> bool {
     database.has("rocpd_metadata")
 }
@@ -70,7 +76,7 @@ fn region(row: &Row, into: &mut Collector) -> Result<(), Error> {
             || api.starts_with("HIP_")
             || api.starts_with("HSA_") =>
         {
-            into.process(pid(row))?.gpu_calls += 1;
+            into.process(pid(row))?.add_gpu_calls(&row.text(2), 1);
             return Ok(());
         }
         marker if marker == "rocm_marker_api" || marker.starts_with("MARKER_") => {

@@ -52,7 +52,15 @@ pub fn read_timemory(folder: &Path) -> Result<Trace, Error> {
     let mut into = Collector::default();
     let mut sampled: BTreeMap<(Option<&Path>, u32), (usize, &PathBuf)> = BTreeMap::new();
     for file in &files {
-        let Some((metric, pid)) = metric_and_pid(file) else { continue };
+        let (metric, pid) = match metric_and_pid(file) {
+            // A file that was named on its own may have been renamed.
+            named if file == folder => (
+                document(file)?.timemory.into_keys().next().unwrap_or_default(),
+                named.map_or(0, |(_, pid)| pid),
+            ),
+            Some(named) => named,
+            None => continue,
+        };
         if let Some(rank) = SAMPLES.iter().position(|samples| metric.ends_with(samples)) {
             let best = sampled.entry((file.parent(), pid)).or_insert((rank, file));
             *best = (*best).min((rank, file));
@@ -87,16 +95,24 @@ fn metric_and_pid(file: &Path) -> Option<(String, u32)> {
 }
 
 fn graphs(file: &Path) -> Result<Vec<Vec<Node>>, Error> {
+    Ok(document(file)?
+        .timemory
+        .into_values()
+        .flat_map(|metric| metric.ranks)
+        .map(|rank| rank.graph)
+        .collect())
+}
+
+fn document(file: &Path) -> Result<Document, Error> {
     let bytes = input::whole(File::open(file)?, &JSON)?;
-    let document: Document = serde_json::from_slice(&bytes).map_err(|error| {
+    serde_json::from_slice(&bytes).map_err(|error| {
         let why = format!("{}: {error}", file.file_name().unwrap_or_default().display());
         match error.is_eof() {
             true if bytes.is_empty() => Error::Empty,
             true => Error::Truncated(why),
             false => Error::Malformed(why),
         }
-    })?;
-    Ok(document.timemory.into_values().flat_map(|metric| metric.ranks).map(|rank| rank.graph).collect())
+    })
 }
 
 impl Node {
@@ -115,7 +131,7 @@ fn call(node: &Node, pid: u32, into: &mut Collector) -> Result<(), Error> {
     match kernel_name(name) {
         _ if laps == 0 => {}
         Some(kernel) => into.count(pid, |process| &mut process.kernels, kernel, laps)?,
-        None if is_hip => add(&mut into.process(pid)?.gpu_calls, laps),
+        None if is_hip => into.process(pid)?.add_gpu_calls(name, laps),
         None => into.count(pid, |process| &mut process.function_calls, name, laps)?,
     }
     Ok(())

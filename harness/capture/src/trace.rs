@@ -1,6 +1,7 @@
 //! What a tracer's report holds: stacks, and for each process its kernels, ranges and calls.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use crate::{Capture, Stack};
 
@@ -12,6 +13,26 @@ pub struct Trace {
     /// By pid. Only those that the report has an event or a message of.
     pub processes: BTreeMap<u32, Traced>,
     pub diagnostics: Vec<Diagnostic>,
+    pub session: Session,
+}
+
+/// What nsys was asked for, and where. Other tools, and old releases of nsys, leave all or most of it unsaid.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Session {
+    /// As nsys names them: `Cuda`, `OSRuntime`, `NvtxEvents`, `Graphics` and more.
+    pub traced: Vec<String>,
+    pub samples_asked: bool,
+    pub system_wide: bool,
+    pub duration: Option<Duration>,
+    /// The program that was launched, without its arguments, and the folder that it was launched in.
+    pub program: Option<String>,
+    pub working_folder: Option<String>,
+    pub hostname: Option<String>,
+    pub install_folder: Option<String>,
+    pub paranoid_level: Option<i32>,
+    pub as_root: bool,
+    pub has_gpu: bool,
+    pub has_gpu_metrics: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -34,6 +55,13 @@ pub struct Traced {
     pub function_calls: BTreeMap<String, u64>,
     /// Readings of whole-process figures such as memory, which have no stack.
     pub process_samples: u64,
+    /// Of the calls into CUDA or HIP, those that launched a kernel, and a graph.
+    pub kernel_launches: u64,
+    pub graph_launches: u64,
+    /// From its context switches.
+    pub on_cpu_ns: u64,
+    /// It had the threads that nsys's library starts.
+    pub has_tool_threads: bool,
 }
 
 /// A message of the tool's about its own run.
@@ -62,6 +90,9 @@ impl Trace {
     /// Counts add up, and equal stacks become one.
     pub fn merge(&mut self, other: Trace) {
         self.version = self.version.take().or(other.version);
+        if self.session == Session::default() {
+            self.session = other.session;
+        }
         self.diagnostics.extend(other.diagnostics);
         for (pid, process) in other.processes {
             self.processes.entry(pid).or_default().merge(process);
@@ -80,6 +111,15 @@ impl Trace {
 }
 
 impl Traced {
+    pub(crate) fn add_gpu_calls(&mut self, function: &str, count: u64) {
+        add(&mut self.gpu_calls, count);
+        if function.contains("GraphLaunch") {
+            add(&mut self.graph_launches, count);
+        } else if function.contains("Launch") && function.contains("Kernel") {
+            add(&mut self.kernel_launches, count);
+        }
+    }
+
     fn merge(&mut self, other: Self) {
         self.name = self.name.take().or(other.name);
         add(&mut self.bad_times, other.bad_times);
@@ -87,6 +127,10 @@ impl Traced {
         add(&mut self.gpu_calls, other.gpu_calls);
         add(&mut self.context_switches, other.context_switches);
         add(&mut self.process_samples, other.process_samples);
+        add(&mut self.kernel_launches, other.kernel_launches);
+        add(&mut self.graph_launches, other.graph_launches);
+        add(&mut self.on_cpu_ns, other.on_cpu_ns);
+        self.has_tool_threads |= other.has_tool_threads;
         for (ours, theirs) in [
             (&mut self.kernels, other.kernels),
             (&mut self.ranges, other.ranges),

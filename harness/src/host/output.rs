@@ -8,7 +8,7 @@ use std::process::Command;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use selftest_capture::{Error, PERF_SCRIPT_ARGUMENTS, Trace};
+use selftest_capture::{Diagnostic, Error, PERF_SCRIPT_ARGUMENTS, Severity, Trace};
 
 use super::child::{Child, describe};
 use super::deadline::{Deadline, pause};
@@ -30,6 +30,20 @@ pub fn read(
     scratch: &Path,
     deadline: &Deadline,
 ) -> Result<Reading, OutputError> {
+    // A description's command may be a wrapper, which cannot convert.
+    let name = if format == Format::Perf { "perf" } else { "nsys" };
+    let is_it = |tool: &&Path| tool.file_name().is_some_and(|file| file.to_string_lossy().starts_with(name));
+    read_with(path, format, tool.filter(is_it), scratch, deadline)
+}
+
+/// The same, with a converter that is taken whatever its name. `scratch` is used only by a converter.
+pub fn read_with(
+    path: &Path,
+    format: Format,
+    tool: Option<&Path>,
+    scratch: &Path,
+    deadline: &Deadline,
+) -> Result<Reading, OutputError> {
     let missing = |error: io::Error| OutputError::Missing(format!("{}: {error}", path.display()));
     // Opening a pipe would wait for a writer.
     let files = match path.metadata().map_err(missing)? {
@@ -40,9 +54,13 @@ pub fn read(
         file if file.len() == 0 => return Err(OutputError::Unreadable(Error::Empty)),
         _ => File::open(path).map(|_| vec![path.to_owned()]).map_err(missing)?,
     };
-    let start = Instant::now();
+    let (start, mut trace) = (Instant::now(), Trace::default());
     let converted = match format {
-        Format::Perf => Some(perf_script(path, tool, scratch, deadline)?),
+        Format::Perf => {
+            let (text, losses) = perf_script(path, tool, scratch, deadline)?;
+            trace.diagnostics = losses;
+            Some(text)
+        }
         Format::Nsys if !is_sqlite(path).map_err(missing)? => {
             Some(nsys_export(path, tool, scratch, deadline)?)
         }
@@ -51,7 +69,6 @@ pub fn read(
     let converted_in = converted.is_some().then(|| start.elapsed());
     let files = converted.map_or(files, |converted| vec![converted]);
     let trace = before(deadline, move || {
-        let mut trace = Trace::default();
         files.iter().try_for_each(|file| parse(file, format).map(|more| trace.merge(more))).map(|()| trace)
     })?;
     Ok(Reading { trace, converted_in })
@@ -65,10 +82,7 @@ fn within(folder: &Path, format: Format) -> Result<Vec<PathBuf>, OutputError> {
         let any = files.iter().any(|file| selftest_capture::is_timemory_name(file));
         return if any { Ok(vec![folder.to_owned()]) } else { Err(none("wall_clock or sampling JSON file")) };
     }
-    files.retain(|file| {
-        let name = file.file_name().unwrap_or_default().to_string_lossy();
-        name.contains("rocpd") && name.ends_with(".db")
-    });
+    files.retain(|file| selftest_capture::is_rocpd_name(file));
     if files.is_empty() { Err(none("rocpd*.db file")) } else { Ok(files) }
 }
 
@@ -115,12 +129,14 @@ fn perf_script(
     tool: Option<&Path>,
     scratch: &Path,
     deadline: &Deadline,
-) -> Result<PathBuf, OutputError> {
+) -> Result<(PathBuf, Vec<Diagnostic>), OutputError> {
     let mut command = Command::new(converter("perf", tool)?);
     command.args(PERF_SCRIPT_ARGUMENTS).arg("-i").arg(data);
     let text = scratch.join("perf-script");
-    convert("perf script", &mut command, &text, deadline)?;
-    Ok(text)
+    let log = convert("perf script", &mut command, &text, deadline)?;
+    let losses = log.lines().filter(|line| line.starts_with("Processed ") && line.contains(" and lost "));
+    let losses = losses.map(|line| Diagnostic { pid: None, severity: Severity::Warning, text: line.into() });
+    Ok((text, losses.collect()))
 }
 
 fn nsys_export(
@@ -165,14 +181,18 @@ fn refusal(report: &Path, why: String) -> Error {
     }
 }
 
-/// A description's command may be a wrapper, which cannot convert.
 fn converter(name: &str, tool: Option<&Path>) -> Result<PathBuf, OutputError> {
-    let is_it = |tool: &&Path| tool.file_name().is_some_and(|file| file.to_string_lossy().starts_with(name));
-    let found = tool.filter(is_it).map(Path::to_owned).or_else(|| find_program(name));
+    let found = tool.map(Path::to_owned).or_else(|| find_program(name));
     found.ok_or_else(|| OutputError::Converter(format!("{name} is not on PATH")))
 }
 
-fn convert(name: &str, command: &mut Command, output: &Path, deadline: &Deadline) -> Result<(), OutputError> {
+/// Gives the end of its log.
+fn convert(
+    name: &str,
+    command: &mut Command,
+    output: &Path,
+    deadline: &Deadline,
+) -> Result<String, OutputError> {
     let mut run = || {
         command.env("DEBUGINFOD_URLS", "");
         let mut child = Child::spawn_into(command, File::create(output)?, &output.with_extension("log"))?;
@@ -183,7 +203,7 @@ fn convert(name: &str, command: &mut Command, output: &Path, deadline: &Deadline
         Ok((child.status()?, child.log_tail()?))
     };
     match run().map_err(|error: io::Error| OutputError::Converter(format!("{name}: {error}")))? {
-        (Some(status), _) if status.success() => Ok(()),
+        (Some(status), log) if status.success() => Ok(log),
         (Some(status), log) => {
             let first = log.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
             Err(OutputError::Unreadable(Error::Malformed(format!(

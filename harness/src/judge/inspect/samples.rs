@@ -1,0 +1,75 @@
+//! `file.samples` and `file.names`
+
+use selftest_capture::Kind;
+
+use super::contents::ENOUGH_SAMPLES;
+use super::{Case, advised, fail_if, inferred, some};
+use crate::judge::causes;
+use crate::report::check::Finding;
+
+/// What nsys says when `perf_event_open` fails.
+pub const REFUSED: &str = "Unable to configure the collection of CPU IP";
+
+pub fn samples(case: &Case) -> Option<Finding> {
+    let (session, total) = (&case.trace.session, |part| case.contents.total(part));
+    if let samples @ 1.. = total(|held| held.samples) {
+        return Some(Finding::pass(some(samples, "sample")));
+    }
+    let too_high = session.paranoid_level.filter(|level| *level > if session.system_wide { 0 } else { 2 });
+    if session.samples_asked && case.said(REFUSED).is_some() {
+        let refused = "nsys could not set up CPU sampling";
+        return Some(inferred(match (too_high, session.paranoid_level) {
+            (Some(level), _) if !session.as_root => {
+                causes::PERF_PARANOID.fail(format!("{refused}, and perf_event_paranoid was {level}"))
+            }
+            (None, Some(level)) => causes::SECCOMP
+                .fail(format!("{refused}, though perf_event_paranoid was {level}, which allows it")),
+            _ => causes::NO_PRIVILEGES.fail(refused),
+        }));
+    }
+    // There nsys may turn sampling off by itself, and the report is then as if the user had.
+    if let Some(level) = too_high.filter(|_| !session.as_root) {
+        let observed = format!("no CPU samples, and perf_event_paranoid was {level}, which forbids them");
+        return Some(inferred(causes::PERF_PARANOID.warn(observed)));
+    }
+    if session.samples_asked {
+        let finding = fail_if(
+            total(|held| held.kernels) == 0,
+            causes::DATA_EMPTY,
+            "sampling was on, and there are no samples",
+        );
+        return Some(advised(
+            finding,
+            "Profile a longer run. selftest cpu --profiler nsys tests sampling on the node.",
+        ));
+    }
+    // rocprof-sys gives each process one region for the whole of its run.
+    let traced = total(|held| held.kernels.max(held.ranges)) > 0
+        || total(|held| held.function_calls) > case.contents.processes.len() as u64;
+    (total(|held| held.traced.process_samples) > 0 && !traced).then(|| {
+        advised(
+            causes::DATA_EMPTY.fail("no thread samples: it has only process sampling, which records no stacks"),
+            "Set ROCPROFSYS_USE_SAMPLING=ON or use rocprof-sys-sample, and run for longer than ROCPROFSYS_SAMPLING_DELAY.",
+        )
+    })
+}
+
+pub fn names(case: &Case) -> Option<Finding> {
+    let total = |part| case.contents.total(part);
+    let samples = Some(total(|held| held.samples)).filter(|samples| *samples > 0)?;
+    let percent = |part: u64| format!("{:.0}%", part as f64 / samples as f64 * 100.0);
+    let (unresolved, nameless) = (total(|held| held.unresolved), total(|held| held.nameless));
+    let observed = format!("{} of samples have an unresolved leaf", percent(unresolved));
+    if unresolved <= samples / 2 {
+        return Some(Finding::pass(observed));
+    }
+    // A GPU's driver has no symbols, a server can name the addresses in OTLP, and a start-up says little.
+    let excused = total(|held| held.kernels) > 0
+        || case.kind == Kind::Otlp
+        || case.is_nsys() && samples < ENOUGH_SAMPLES;
+    let observed = format!("{observed}, and {} have no name at all", percent(nameless));
+    Some(advised(
+        fail_if(nameless > samples / 2 && !excused, causes::UNRESOLVED, observed),
+        "Keep the program's symbols, and have them where the profiler names its frames.",
+    ))
+}
