@@ -1,4 +1,4 @@
-//! The SQLite export of Nsight Systems. Each table is read in one pass, with no sort.
+//! The SQLite export of Nsight Systems. Kernels and calls are read in one pass, with no sort.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -59,6 +59,7 @@ fn session(database: &Database) -> Result<Session, Error> {
             .is_some_and(|on| on == "true"),
         system_wide: asked("LINUX_PERF_OPTIONS:COLLECTION_MODE")?.is_some_and(|mode| mode != "ProcessTree"),
         duration: duration.and_then(|ns| ns.parse().ok()).map(Duration::from_nanos),
+        longest_pause: None,
         program: asked("PROCESS_0:COMMAND")?,
         working_folder: asked("PROCESS_0:WORKING_DIR")?,
         hostname: host("Hostname")?,
@@ -133,29 +134,29 @@ impl Export {
         Ok(self.database.value("value", "StringIds", &format!("WHERE id = {id}"))?.unwrap_or_default())
     }
 
-    /// Each thread's rows are in order of time.
+    /// nsys writes these by CPU, so they are sorted, which SQLite does on disk once they are many.
     fn context_switches(&mut self) -> Result<(), Error> {
-        let mut running = BTreeMap::new();
-        self.database.select("globalTid, isSchedIn, start", "SCHED_EVENTS", "", |row| {
-            let (thread, time) = (row.integer(0), row.integer(2));
-            let process = self.into.process(pid(thread))?;
-            if row.integer(1) != 0 {
-                process.context_switches += 1;
-                running.insert(thread, time);
+        let (mut running, mut main_threads, mut paused_at) = (BTreeMap::new(), 0_u64, None);
+        self.database.select("globalTid, start, isSchedIn <> 0", "SCHED_EVENTS", "ORDER BY 2, 3", |row| {
+            let (thread, time) = (row.integer(0), row.integer(1));
+            let is_main = thread as u32 & 0xff_ffff == pid(thread);
+            if row.integer(2) != 0 {
+                self.into.process(pid(thread))?.context_switches += 1;
+                if running.insert(thread, time).is_none() && is_main {
+                    main_threads += 1;
+                    let pause = paused_at.take().map(|since| Duration::from_nanos(time.abs_diff(since)));
+                    let session = &mut self.into.trace.session;
+                    session.longest_pause = session.longest_pause.max(pause);
+                }
             } else if let Some(since) = running.remove(&thread) {
-                add(&mut process.on_cpu_ns, time.abs_diff(since));
+                add(&mut self.into.process(pid(thread))?.on_cpu_ns, time.abs_diff(since));
+                if is_main {
+                    main_threads -= 1;
+                    paused_at = (main_threads == 0).then_some(time);
+                }
             }
             ENTRIES.count(running.len())
-        })?;
-        // A thread that was running when the session stopped has no last row.
-        let end = self.into.trace.session.duration.map_or(0, |duration| duration.as_nanos() as u64);
-        for (thread, since) in running {
-            add(
-                &mut self.into.process(pid(thread))?.on_cpu_ns,
-                end.saturating_sub(since.max(0).unsigned_abs()),
-            );
-        }
-        Ok(())
+        })
     }
 
     /// An event with no cycles is a backtrace taken when a thread blocked, and not a sample.

@@ -24,6 +24,8 @@ pub struct Session {
     pub samples_asked: bool,
     pub system_wide: bool,
     pub duration: Option<Duration>,
+    /// The longest time in which no process's main thread ran. nsys's own threads never rest for long.
+    pub longest_pause: Option<Duration>,
     /// The program that was launched, without its arguments, and the folder that it was launched in.
     pub program: Option<String>,
     pub working_folder: Option<String>,

@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io::{self, BufReader, Read};
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -166,19 +165,10 @@ fn nsys_export(
 
 /// Why nsys would not export a report.
 fn refusal(report: &Path, why: String) -> Error {
-    const END: &[u8; 5] = b"[END]";
-    let ends_whole = || {
-        let (file, mut end) = (File::open(report)?, [0; END.len()]);
-        file.read_exact_at(&mut end, file.metadata()?.len().saturating_sub(END.len() as u64))?;
-        io::Result::Ok(&end == END)
-    };
     if why.contains("Version not supported") {
-        Error::Newer(format!("a newer nsys wrote it; {why}"))
-    } else if !ends_whole().unwrap_or(false) {
-        Error::Truncated(format!("the report has no end mark; {why}"))
-    } else {
-        Error::Malformed(why)
+        return Error::Newer(format!("a newer nsys wrote it; {why}"));
     }
+    selftest_capture::recognise(report).err().unwrap_or(Error::Malformed(why))
 }
 
 fn converter(name: &str, tool: Option<&Path>) -> Result<PathBuf, OutputError> {

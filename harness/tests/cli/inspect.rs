@@ -14,7 +14,7 @@ const ROCPD: &str = include_str!("../../capture/tests/fixtures/rocpd.sql");
 /// Rows of an nsys export. `P7` and `P8` stand for the global ids of those pids.
 const START: &str = "
     INSERT INTO StringIds VALUES (1, 'add'), (2, 'cudaLaunchKernel_v7000'), (3, 'cudaGraphLaunch_v10000'), (4, 'main'),
-        (5, '/lib/libc.so.6'), (6, '/app'), (7, '/lib/libcuda.so.1'), (8, '[NSys]');
+        (5, '/lib/libm.so.6'), (6, '/app'), (7, '/lib/libcuda.so.1'), (8, '[NSys]');
     INSERT INTO PROCESSES VALUES (P7, 7, 'app'), (P8, 8, 'app');
     INSERT INTO META_DATA_CAPTURE VALUES ('CAPTURE_EVENT_TYPE', 'Cuda'), ('CAPTURE_EVENT_TYPE', 'OSRuntime'),
         ('CAPTURE_EVENT_TYPE', 'Graphics'), ('PROCESS_0:ENVIRONMENT_VARIABLE', 'PLACE=in-the-environment');";
@@ -161,6 +161,19 @@ fn a_program_that_only_waited_points_at_another() {
     assert_fails(nsys(&[INJECTED, WAITED]), "file.work", "launcher.not-parent");
     nsys(&[INJECTED, WAITED, &samples(7, 5)]).exits(0).has("file.work", "warn launcher.not-parent");
     nsys(&[KERNEL, WAITED]).exits(0).has("file.work", "pass");
+    let paused =
+        "INSERT INTO ANALYSIS_DETAILS VALUES (2000000000); INSERT INTO COMPOSITE_EVENTS VALUES (1, P7, 1);
+        INSERT INTO SCHED_EVENTS VALUES (P7 + 7, 1, 1), (P7 + 7, 0, 900000000), (P7 + 7, 1, 1900000000);";
+    assert_fails(nsys(&[INJECTED, paused]), "file.work", "launcher.not-parent");
+    let child = "INSERT INTO SCHED_EVENTS VALUES (P8 + 8, 1, 800000000), (P8 + 8, 0, 1800000000);";
+    assert_fails(nsys(&[INJECTED, paused, child]), "file.work", "data.empty");
+    let busy = "INSERT INTO ANALYSIS_DETAILS VALUES (1000000000);
+        INSERT INTO SCHED_EVENTS VALUES (P7, 1, 0), (P7, 0, 900000000);";
+    let period = said(1, "Event ''CPU Clock (sw)'', with sampling period 1000000, used to trigger");
+    nsys(&[INJECTED, busy, &period, &samples(7, 5)])
+        .exits(0)
+        .has("file.work", "pass")
+        .has("file.samples", "warn data.lost");
     assert_fails(nsys(&[]), "file.data", "data.empty");
 }
 
@@ -249,6 +262,10 @@ fn a_converter_that_is_missing_hangs_or_is_too_old() {
         with("echo Exportation error: Version not supported: 37166530 >&2; exit 1", "60s"),
         "too new",
     );
+
+    fs::write(&report, b"PERFILE2\x10\0\0\0\0\0\0\0").unwrap();
+    let lossy = "echo '7 4010 main (/app)'; printf 'Warning:\\nProcessed 9 events and lost 2 chunks!\\n' >&2";
+    assert_fails(with(lossy, "60s"), "file.complete", "data.lost");
 }
 
 #[test]

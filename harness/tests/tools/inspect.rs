@@ -171,7 +171,7 @@ fn nsys_without_its_importer() -> Result<(), Missing> {
 fn nsys_on_a_client_of_the_real_worker() -> Result<(), Missing> {
     let staged = Staged::new()?.script(
         "mkfifo request answer
-         (read line < request; ./spin; echo > answer) &
+         (read line < request; ./spin; sleep 2; echo > answer) &
          \"$NSYS\" profile -o report sh -c 'echo > request; cat answer'",
     )?;
     staged.assert_cause("report.nsys-rep", "file.work", "launcher.not-parent");

@@ -45,7 +45,7 @@ fn an_nsys_export_is_read_by_process() {
         INSERT INTO CUPTI_ACTIVITY_KIND_RUNTIME VALUES (P7 + 70, 3, 0);
         INSERT INTO CUPTI_ACTIVITY_KIND_GRAPH_TRACE VALUES (P8);
         INSERT INTO OSRT_API VALUES (P7 + 70, 3), (P7 + 71, 3);
-        INSERT INTO SCHED_EVENTS VALUES (P7 + 70, 1, 100), (P7 + 70, 0, 130);
+        INSERT INTO SCHED_EVENTS VALUES (P7 + 7, 1, 500), (P7 + 7, 0, 130), (P7 + 7, 1, 100);
         INSERT INTO NVTX_EVENTS VALUES (P7, 59, 9, 'step', NULL), (P7, 60, 9, NULL, 4), (P7, 59, NULL, 'open', NULL),
             (P7, 34, NULL, 'mark', NULL);
         INSERT INTO COMPOSITE_EVENTS VALUES (1, P7 + 70, 1), (2, P7 + 70, 0), (3, P8, 1);
@@ -58,9 +58,9 @@ fn an_nsys_export_is_read_by_process() {
     let app = &trace.processes[&7];
     assert_eq!(app.name.as_deref(), Some("app"));
     assert_eq!(counts(&app.kernels), [("add", 2), ("scale", 1)]);
-    assert_eq!((app.bad_times, app.gpu_calls, app.context_switches, app.whole_graphs), (2, 1, 1, 0));
+    assert_eq!((app.bad_times, app.gpu_calls, app.context_switches, app.whole_graphs), (2, 1, 2, 0));
     assert_eq!((counts(&app.ranges), counts(&app.os_calls)), (vec![("step", 2)], vec![("read", 2)]));
-    assert_eq!(app.on_cpu_ns, 30);
+    assert_eq!((app.on_cpu_ns, trace.session.longest_pause.unwrap().as_nanos()), (30, 370));
     assert_eq!(trace.processes[&8].whole_graphs, 1);
     assert_eq!(stacks(&trace), ["1x 7: ?@[kernel.kallsyms] step@/app main@/app", "1x 8:"]);
     let said: Vec<_> = trace.diagnostics.iter().map(|said| (said.pid, said.severity)).collect();

@@ -27,7 +27,7 @@ pub struct Held<'a> {
     /// Of the samples: those whose leaf has no name, and those with no name at all.
     pub unresolved: u64,
     pub nameless: u64,
-    /// Those outside the loader and the tool's own start.
+    /// Those that are the program's own: not the loader's or the tool's start, nor the C library with no caller.
     pub working: u64,
     /// Those with a frame in a known file, in a shared library, and in the GPU's runtime or driver.
     pub located: u64,
@@ -88,11 +88,12 @@ impl<'a> Held<'a> {
         let leaf = stack.frames.first().and_then(|leaf| leaf.function.as_deref());
         let is_gpu =
             |file: &str| ["libcuda.so", "libcudart.", "libamdhip"].iter().any(|name| file.starts_with(name));
+        let starting = any_file(|file| STARTING.iter().any(|name| file.starts_with(name)));
         let counts = [
             (&mut self.samples, true),
             (&mut self.unresolved, leaf.is_none()),
             (&mut self.nameless, stack.frames.iter().all(|frame| frame.function.is_none())),
-            (&mut self.working, !any_file(|file| STARTING.iter().any(|name| file.starts_with(name)))),
+            (&mut self.working, !starting && any_file(|file| !file.starts_with("libc.so"))),
             (&mut self.located, any_file(|file| !file.starts_with('['))),
             (&mut self.in_libraries, any_file(|file| file.contains(".so") && !file.contains("vdso"))),
             (&mut self.in_gpu_libraries, any_file(is_gpu)),

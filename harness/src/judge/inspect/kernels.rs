@@ -3,7 +3,7 @@
 use selftest_capture::Severity;
 
 use super::contents::Held;
-use super::{Case, advised, fail_if, inferred, launch, quoted, some};
+use super::{Case, fail_if, inferred, launch, quoted, some};
 use crate::judge::causes;
 use crate::report::check::{Finding, Status};
 
@@ -33,7 +33,7 @@ pub fn graphs(case: &Case) -> Option<Finding> {
         .fail(format!("{} launched {graphs}, traced without their kernels", held.title()));
     let fix =
         if case.is_nsys() { "Profile again with --cuda-graph-trace=node." } else { "Upgrade the profiler." };
-    Some(advised(finding, fix))
+    Some(finding.with_fix(fix))
 }
 
 pub fn kernels(case: &Case) -> Option<Finding> {
@@ -46,7 +46,7 @@ pub fn kernels(case: &Case) -> Option<Finding> {
         let (launched, recorded) =
             (some(held.traced.kernel_launches, "kernel"), some(held.kernels, "record"));
         let observed = format!("{} launched {launched}, and the file has {recorded} of them", held.title());
-        let lost = || inferred(advised(fail_if(held.kernels == 0, causes::DATA_LOST, &observed), FLUSH));
+        let lost = || inferred(fail_if(held.kernels == 0, causes::DATA_LOST, &observed).with_fix(FLUSH));
         return Some(old_for_the_driver(case, &observed).filter(|_| held.kernels == 0).unwrap_or_else(lost));
     }
     if let Some(held) = processes.iter().find(|held| held.traced.bad_times > 0) {
@@ -76,7 +76,7 @@ fn none(case: &Case) -> Option<Finding> {
             return causes::NOT_PARENT.fail(format!("{observed}; no process that nsys launched used CUDA"));
         }
         let fix = format!("Check that the program reached its GPU work while it was traced. {FLUSH}");
-        advised(causes::DATA_EMPTY.fail(observed), &fix)
+        causes::DATA_EMPTY.fail(observed).with_fix(fix)
     }))
 }
 
@@ -119,20 +119,18 @@ pub fn complete(case: &Case) -> Option<Finding> {
     if let Some(said) = lost.or_else(|| first(&PERHAPS_LOST)) {
         let finding =
             fail_if(lost.is_some(), causes::DATA_LOST, format!("the profiler says: {}", quoted(said)));
-        return Some(advised(
-            finding,
-            &format!("Do not trust its counts. Sample less often, or trace less. {FLUSH}"),
-        ));
+        return Some(
+            finding.with_fix(format!("Do not trust its counts. Sample less often, or trace less. {FLUSH}")),
+        );
     }
     let unexplained = |said: &&selftest_capture::Diagnostic| {
         said.severity == Severity::Error
             && !(case.trace.session.samples_asked && said.text.contains(super::samples::REFUSED))
     };
     Some(match case.trace.diagnostics.iter().find(unexplained) {
-        Some(said) => advised(
-            causes::UNKNOWN.warn(format!("the profiler reports an error: {}", quoted(&said.text))),
-            "Follow that message. --json lists the others.",
-        ),
+        Some(said) => causes::UNKNOWN
+            .warn(format!("the profiler reports an error: {}", quoted(&said.text)))
+            .with_fix("Follow that message. --json lists the others."),
         None if case.trace.diagnostics.is_empty() => return None,
         None => Finding::pass("the profiler reports no lost records"),
     })

@@ -3,20 +3,21 @@
 use std::time::Duration;
 
 use super::contents::{ENOUGH_SAMPLES, Held};
-use super::{Case, advised, fail_if, inferred, some};
+use super::{Case, fail_if, inferred, some};
 use crate::judge::causes;
 use crate::report::check::{Finding, Status};
 use crate::units::duration;
 
 /// nsys leaves shells and a few small tools alone.
 const NEVER_INJECTED: [&str; 10] = ["sh", "bash", "dash", "csh", "tcsh", "ksh", "zsh", "cut", "grep", "lsof"];
-/// A shorter session is mostly nsys's own start and end.
-const LONG_ENOUGH: Duration = Duration::from_millis(500);
-/// On a CPU for less of the session than this, a program mostly waited. Its start under nsys alone takes 30 to 60 ms.
+/// On a CPU for less of the session than this, a program mostly waited.
 const IDLE_SHARE: f64 = 0.05;
-const START: Duration = Duration::from_millis(100);
+/// It is a wait of the program's own, and no mere pause for another's turn on the CPU.
+const LONG_WAIT: Duration = Duration::from_millis(300);
 /// More calls into the C library than this are work, even where they only wait.
 const FEW_CALLS: u64 = 100;
+/// Even a program that does nothing may be sampled this often in its own code.
+const STRAY_SAMPLES: u64 = 2;
 
 /// Some processes were traced and others not: a warning. None was: a failure.
 pub fn injected(case: &Case) -> Option<Finding> {
@@ -55,12 +56,12 @@ pub fn injected(case: &Case) -> Option<Finding> {
             (Some(false), ..) => inferred(causes::INCOMPLETE_INSTALL.fail(format!(
                 "{absent}; it is linked dynamically, so libToolsInjection64.so was probably missing"
             ))),
-            (None, ..) => advised(
-                fail_if(
-                    matters,
-                    causes::UNKNOWN,
-                    format!("{absent}; a static program and an incomplete nsys both do this"),
-                ),
+            (None, ..) => fail_if(
+                matters,
+                causes::UNKNOWN,
+                format!("{absent}; a static program and an incomplete nsys both do this"),
+            )
+            .with_fix(
                 "Check the program with ldd, and that libToolsInjection64.so lies beside nsys.\n\
              Or run selftest inspect on the node that made the report.",
             ),
@@ -83,10 +84,7 @@ pub fn left_out(case: &Case, status: Status) -> Option<Finding> {
         (_, Some(parent)) => {
             causes::FORK.finding(status, format!("{observed}, like a fork of {}", parent.title()))
         }
-        _ => advised(
-            causes::UNKNOWN.finding(status, observed),
-            "Have it exec if it only forked, and have its parent pass LD_PRELOAD and the rest of the environment on.",
-        ),
+        _ => causes::UNKNOWN.finding(status, observed).with_fix("Have it exec if it only forked, and have its parent pass LD_PRELOAD and the rest of the environment on."),
     })
 }
 
@@ -107,27 +105,36 @@ fn is_static(held: &Held) -> Option<bool> {
 /// The time on a CPU and the length of the session, if what nsys launched mostly waited and used no GPU.
 pub fn idle(case: &Case) -> Option<(Duration, Duration)> {
     let total = |part| case.contents.total(part);
-    let session = case.trace.session.duration.filter(|session| *session >= LONG_ENOUGH)?;
+    let session = case.trace.session.duration?;
     let on_cpu = Duration::from_nanos(total(|held| held.traced.on_cpu_ns));
-    let waited = !on_cpu.is_zero() && on_cpu < START + session.mul_f64(IDLE_SHARE);
-    (waited && total(|held| held.kernels) == 0 && total(|held| held.traced.gpu_calls) == 0)
-        .then_some((on_cpu, session))
+    // A start under nsys has taken over a second on a CPU, so in a short session only the samples can tell.
+    let only_started = case.trace.session.longest_pause >= Some(LONG_WAIT)
+        && total(|held| held.samples) > 0
+        && total(|held| held.working) < ENOUGH_SAMPLES;
+    let waited = only_started || !on_cpu.is_zero() && on_cpu < session.mul_f64(IDLE_SHARE);
+    (waited && total(|held| held.kernels.max(held.traced.gpu_calls)) == 0).then_some((on_cpu, session))
 }
 
 /// A program that waits may be just what the user wanted to see, so one that shows any work gets only a warning.
 pub fn work(case: &Case) -> Option<Finding> {
     let total = |part| case.contents.total(part);
+    let no_events = total(|held| held.os_calls) < FEW_CALLS
+        && total(|held| held.ranges.max(held.kernels).max(held.traced.gpu_calls)) == 0;
     let Some((on_cpu, session)) = idle(case) else {
         let on_cpu = Duration::from_nanos(total(|held| held.traced.on_cpu_ns));
-        let observed = format!("{} on a CPU in {}", duration(on_cpu), duration(case.trace.session.duration?));
-        return (!on_cpu.is_zero()).then(|| Finding::pass(observed));
+        let session = case.trace.session.duration.filter(|_| !on_cpu.is_zero())?;
+        if no_events && total(|held| held.samples) > 0 && total(|held| held.working) <= STRAY_SAMPLES {
+            let fix = "Profile a longer run, and let it exit normally. If a server does the work, launch that under nsys.";
+            return Some(
+                causes::DATA_EMPTY.fail("its samples show only the program's start under nsys").with_fix(fix),
+            );
+        }
+        return Some(Finding::pass(format!("{} on a CPU in {}", duration(on_cpu), duration(session))));
     };
-    let nothing = total(|held| held.working) < ENOUGH_SAMPLES
-        && total(|held| held.os_calls) < FEW_CALLS
-        && total(|held| held.ranges) == 0;
+    let nothing = no_events && total(|held| held.working) < ENOUGH_SAMPLES;
     let (on_cpu, session) = (duration(on_cpu), duration(session));
     let observed = format!(
-        "what nsys launched mostly waited, with {on_cpu} on a CPU in {session}; any other work ran in a process that it did not launch"
+        "what nsys launched did little but start and wait ({on_cpu} on a CPU in {session}); any other work ran in a process that it did not launch"
     );
     Some(fail_if(nothing, causes::NOT_PARENT, observed))
 }

@@ -99,38 +99,32 @@ fn data(case: &Case) -> Finding {
     if held.is_empty() {
         let fix = "Check that the program ran for a while under the profiler, and that sampling or tracing was on.\n\
                    selftest cpu --profiler NAME tests the profiler itself.";
-        return advised(causes::DATA_EMPTY.fail("it holds no kernels, samples, ranges or calls"), fix);
+        return causes::DATA_EMPTY.fail("it holds no kernels, samples, ranges or calls").with_fix(fix);
     }
     Finding::pass(held.join(", "))
 }
 
 fn unread(why: &Unread, run: &Run) -> Finding {
     match (why, run.stopped) {
-        (Unread::NotImported, _) => advised(
-            inferred(causes::INCOMPLETE_INSTALL.fail(
-                "nsys left this .qdstrm stream and made no report of it, as when its importer is missing, \
+        (Unread::NotImported, _) => inferred(causes::INCOMPLETE_INSTALL.fail(
+            "nsys left this .qdstrm stream and made no report of it, as when its importer is missing, \
                  or when it is killed while it imports",
-            )),
+        ))
+        .with_fix(
             "Install the whole of Nsight Systems, with its host folder.\n\
              To keep this run, use the importer of the same version: QdstrmImporter -i FILE.qdstrm",
         ),
-        (Unread::NoConverter(looked), _) => advised(
-            causes::NOT_FOUND.inconclusive(format!("only its own tool can read this file, and {looked}")),
-            "Install it, or name it with --profiler-path FILE. An nsys SQLite export needs no tool.",
-        ),
+        (Unread::NoConverter(looked), _) => causes::NOT_FOUND
+            .inconclusive(format!("only its own tool can read this file, and {looked}"))
+            .with_fix(
+                "Install it, or name it with --profiler-path FILE. An nsys SQLite export needs no tool.",
+            ),
         (Unread::NoRunFolder(refusals), _) => causes::NO_RUN_FOLDER.inconclusive(refusals.join("; ")),
         (Unread::ConverterFailed(_), Some(stop)) => super::stopped(stop),
-        (Unread::ConverterFailed(why), None) => advised(
-            causes::UNKNOWN.inconclusive(why),
-            "Check that the tool runs here, and that TMPDIR has room for what it writes.",
-        ),
+        (Unread::ConverterFailed(why), None) => causes::UNKNOWN
+            .inconclusive(why)
+            .with_fix("Check that the tool runs here, and that TMPDIR has room for what it writes."),
     }
-}
-
-/// A cause's usual fix may be for a trial, and speak of flags that `inspect` does not have.
-fn advised(mut finding: Finding, fix: &str) -> Finding {
-    finding.diagnosis.iter_mut().for_each(|diagnosis| diagnosis.fix = fix.into());
-    finding
 }
 
 /// A file only hints at what a trial would see.

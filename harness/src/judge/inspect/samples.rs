@@ -3,7 +3,7 @@
 use selftest_capture::Kind;
 
 use super::contents::ENOUGH_SAMPLES;
-use super::{Case, advised, fail_if, inferred, some};
+use super::{Case, fail_if, inferred, some};
 use crate::judge::causes;
 use crate::report::check::Finding;
 
@@ -13,7 +13,7 @@ pub const REFUSED: &str = "Unable to configure the collection of CPU IP";
 pub fn samples(case: &Case) -> Option<Finding> {
     let (session, total) = (&case.trace.session, |part| case.contents.total(part));
     if let samples @ 1.. = total(|held| held.samples) {
-        return Some(Finding::pass(some(samples, "sample")));
+        return Some(sparse(case, samples).unwrap_or_else(|| Finding::pass(some(samples, "sample"))));
     }
     let too_high = session.paranoid_level.filter(|level| *level > if session.system_wide { 0 } else { 2 });
     if session.samples_asked && case.said(REFUSED).is_some() {
@@ -38,19 +38,31 @@ pub fn samples(case: &Case) -> Option<Finding> {
             causes::DATA_EMPTY,
             "sampling was on, and there are no samples",
         );
-        return Some(advised(
-            finding,
-            "Profile a longer run. selftest cpu --profiler nsys tests sampling on the node.",
-        ));
+        return Some(
+            finding
+                .with_fix("Profile a longer run. selftest cpu --profiler nsys tests sampling on the node."),
+        );
     }
     // rocprof-sys gives each process one region for the whole of its run.
     let traced = total(|held| held.kernels.max(held.ranges)) > 0
         || total(|held| held.function_calls) > case.contents.processes.len() as u64;
     (total(|held| held.traced.process_samples) > 0 && !traced).then(|| {
-        advised(
-            causes::DATA_EMPTY.fail("no thread samples: it has only process sampling, which records no stacks"),
-            "Set ROCPROFSYS_USE_SAMPLING=ON or use rocprof-sys-sample, and run for longer than ROCPROFSYS_SAMPLING_DELAY.",
-        )
+        causes::DATA_EMPTY.fail("no thread samples: it has only process sampling, which records no stacks").with_fix("Set ROCPROFSYS_USE_SAMPLING=ON or use rocprof-sys-sample, and run for longer than ROCPROFSYS_SAMPLING_DELAY.")
+    })
+}
+
+/// nsys was seen to lose nearly all samples, in silence, of a process that was killed. It takes none in the kernel either.
+fn sparse(case: &Case, samples: u64) -> Option<Finding> {
+    const CLOCK: &str = "'CPU Clock (sw)', with sampling period ";
+    let period_ns = case.said(CLOCK)?.split_once(CLOCK)?.1.split(',').next()?.parse().ok()?;
+    let due = case.contents.total(|held| held.traced.on_cpu_ns).checked_div(period_ns)?;
+    (due >= 10 * ENOUGH_SAMPLES && samples < due / 10).then(|| {
+        let observed = format!(
+            "{} where its time on a CPU would give {due}; it ran in the kernel, or samples were lost",
+            some(samples, "sample")
+        );
+        inferred(causes::DATA_LOST.warn(observed))
+            .with_fix("Let the program exit normally, with its environment as nsys set it.")
     })
 }
 
@@ -67,9 +79,11 @@ pub fn names(case: &Case) -> Option<Finding> {
     let excused = total(|held| held.kernels) > 0
         || case.kind == Kind::Otlp
         || case.is_nsys() && samples < ENOUGH_SAMPLES;
+    // Three in four of nsys's samples are a leaf alone, so there one stripped program leaves most with no name.
+    let tolerated = if case.is_nsys() { samples - samples / 10 } else { samples / 2 };
     let observed = format!("{observed}, and {} have no name at all", percent(nameless));
-    Some(advised(
-        fail_if(nameless > samples / 2 && !excused, causes::UNRESOLVED, observed),
-        "Keep the program's symbols, and have them where the profiler names its frames.",
-    ))
+    Some(
+        fail_if(nameless > tolerated && !excused, causes::UNRESOLVED, observed)
+            .with_fix("Keep the program's symbols, and have them where the profiler names its frames."),
+    )
 }
