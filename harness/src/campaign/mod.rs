@@ -2,6 +2,7 @@
 
 pub mod cpu;
 pub mod gpu;
+pub mod inspect;
 pub mod launcher;
 
 use std::time::{Duration, Instant, SystemTime};

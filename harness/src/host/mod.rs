@@ -9,6 +9,7 @@ pub mod facts;
 pub mod keeper;
 pub mod meter;
 pub mod node;
+pub mod origin;
 pub mod output;
 pub mod processes;
 pub mod run_folder;
