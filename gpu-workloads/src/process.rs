@@ -9,36 +9,49 @@ use std::time::{Duration, Instant};
 use selftest_protocol::INJECTION_VARIABLE;
 use selftest_protocol::journal::Writer;
 use selftest_protocol::loader::loaded_libraries;
+use selftest_protocol::memory::Gauge;
 use selftest_protocol::sample::Sample;
-use selftest_protocol::workload::{Event, Failure, Job, Phase, PhaseResult, Totals};
+use selftest_protocol::workload::{Api, Event, Failure, Job, Phase, PhaseResult, Totals};
 
-use crate::cuda::Gpu;
+use crate::backend::Gpu;
 use crate::lane::{Lane, Progress, Tally};
 use crate::meter::{self, WatchedThread};
+use crate::{cuda, hip};
 
 /// The harness takes a longer silence for a hang.
-const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
 pub fn run(job: &Job) -> Result<(), Failure> {
     let journal = Writer::open(&job.journal)?;
-    let outcome = work(job, &journal);
+    let outcome = match job.api {
+        Api::Cuda => work::<cuda::Gpu>(job, &journal),
+        Api::Hip => work::<hip::Gpu>(job, &journal),
+    };
     journal.append(&outcome.clone().map_or_else(Event::Failed, Event::Finished))?;
     outcome.map(drop)
 }
 
-fn work(job: &Job, journal: &Writer<Event>) -> Result<Totals, Failure> {
+fn work<G: Gpu>(job: &Job, journal: &Writer<Event>) -> Result<Totals, Failure> {
     journal.append(&Event::Started { pid: std::process::id() })?;
     crate::marks::leave();
     // The harness may want probes on this pid before the driver loads anything.
     io::stdin().read_exact(&mut [0])?;
-    let gpu = Gpu::open(job.device)?;
+    let gpu = G::open(job.device)?;
     let progress: Vec<Progress> = (0..job.threads).map(|_| Progress::default()).collect();
     let mut totals = Totals::default();
 
     thread::scope(|scope| {
         let (reply, replies) = mpsc::channel();
-        let mut crew =
-            Crew { job, journal, progress: &progress, threads: Vec::new(), starters: Vec::new(), replies, began: Instant::now(), latest: Sample::default(), pause: job.sample_every };
+        let mut crew = Crew {
+            job,
+            journal,
+            progress: &progress,
+            threads: Vec::new(),
+            starters: Vec::new(),
+            replies,
+            began: Instant::now(),
+            gauge: Gauge::default(),
+        };
         for progress in &progress {
             let (starter, starts) = mpsc::channel();
             let (gpu, reply) = (&gpu, reply.clone());
@@ -55,7 +68,7 @@ fn work(job: &Job, journal: &Writer<Event>) -> Result<Totals, Failure> {
         io::stdin().read_to_end(&mut Vec::new())?;
         crew.began = Instant::now();
         for phase in &job.phases {
-            let result = crew.lead(phase)?;
+            let result = crew.lead(phase, &gpu)?;
             totals.launched += result.kernels;
             totals.calls += result.calls;
         }
@@ -74,12 +87,12 @@ enum Reply {
 /// A lane's life. It outlasts the last phase, so that its CPU clock can still be read.
 fn serve(
     job: &Job,
-    gpu: &Gpu,
+    gpu: &impl Gpu,
     progress: &Progress,
     starts: &Receiver<()>,
     reply: &Sender<Reply>,
 ) -> Result<(), Failure> {
-    let lane = Lane::new(job, gpu, progress)?;
+    let lane = Lane::new(job, gpu.stream()?, progress);
     // A phase reuses the graph of the one before it if it can, or the warm-up would warm the wrong graph.
     let mut works = Vec::new();
     for phase in &job.phases {
@@ -101,13 +114,11 @@ struct Crew<'a> {
     starters: Vec<Sender<()>>,
     replies: Receiver<Reply>,
     began: Instant,
-    latest: Sample,
-    /// Until the next sample.
-    pause: Duration,
+    gauge: Gauge,
 }
 
 impl Crew<'_> {
-    fn lead(&mut self, phase: &Phase) -> Result<PhaseResult, Failure> {
+    fn lead(&mut self, phase: &Phase, gpu: &impl Gpu) -> Result<PhaseResult, Failure> {
         let mut tally = Tally::new()?;
         self.journal.append(&Event::PhaseStarted(phase.role, self.sample()?))?;
         for starter in &self.starters {
@@ -116,14 +127,15 @@ impl Crew<'_> {
         for _ in 0..self.job.threads {
             self.await_reply(&mut tally)?;
         }
-        self.journal.append(&Event::PhaseEnded(tally.result(), self.sample()?))?;
-        Ok(tally.result())
+        let (sample, result) = (self.sample()?, tally.result(gpu.memory_used_bytes()));
+        self.journal.append(&Event::PhaseEnded(result, sample))?;
+        Ok(result)
     }
 
     /// Takes one reply, and samples while it waits.
     fn await_reply(&mut self, tally: &mut Tally) -> Result<(), Failure> {
         loop {
-            match self.replies.recv_timeout(self.pause) {
+            match self.replies.recv_timeout(self.pause()) {
                 Ok(Reply::Ready(thread)) => break self.threads.push(thread),
                 Ok(Reply::Done(lane)) => break tally.merge(&lane),
                 Ok(Reply::Failed(failure)) => return Err(failure),
@@ -141,13 +153,14 @@ impl Crew<'_> {
         Ok(())
     }
 
-    /// Samples come less often as a trial goes on, and as a growing process makes them dearer.
     fn sample(&mut self) -> io::Result<Sample> {
-        let sample = meter::sample(&self.threads, self.progress, self.began.elapsed())?;
-        let cost = if self.latest.kernels > 0 { (sample - self.latest).metering_cpu } else { Duration::ZERO };
-        self.pause = (sample.elapsed / 200).max(cost * 250).min(LONGEST_PAUSE).max(self.job.sample_every);
-        self.latest = sample;
-        Ok(sample)
+        let sample = meter::sample(&self.threads, self.progress, self.gauge.read(&["self"], false))?;
+        Ok(Sample { elapsed: self.began.elapsed(), ..sample })
+    }
+
+    /// Samples come less often as a trial goes on, so that a soak's journal stays small.
+    fn pause(&self) -> Duration {
+        (self.began.elapsed() / 100).min(LONGEST_PAUSE).max(self.job.sample_every)
     }
 }
 

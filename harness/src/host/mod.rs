@@ -1,6 +1,7 @@
 //! Facts about the node and its processes, and what a run holds on the node.
 
 pub mod agent_log;
+pub mod cgroup;
 pub mod child;
 pub mod deadline;
 pub mod examine;
@@ -8,6 +9,7 @@ pub mod facts;
 pub mod keeper;
 pub mod meter;
 pub mod node;
+pub mod origin;
 pub mod output;
 pub mod processes;
 pub mod run_folder;
