@@ -9,6 +9,7 @@ pub mod dear;
 pub mod injection;
 pub mod journal;
 pub mod loader;
+pub mod locate;
 pub mod marks;
 pub mod memory;
 pub mod queue;

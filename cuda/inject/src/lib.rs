@@ -9,7 +9,6 @@ mod faults;
 mod forwarder;
 mod hold;
 mod host;
-mod locate;
 mod outbox;
 mod pc_sampling;
 mod recorder;

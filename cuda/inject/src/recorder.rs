@@ -25,7 +25,7 @@ use crate::cupti::{Cupti, Status, ask_driver};
 use crate::host::{guard, note};
 use crate::outbox::Outbox;
 use crate::pc_sampling::PcSampler;
-use crate::{faults, locate};
+use crate::faults;
 
 /// A crash loses at most this much of the kernel records and PC samples.
 const COLLECT_EVERY: Duration = Duration::from_millis(250);
@@ -79,7 +79,7 @@ pub fn start(folder: &Path, recording: &'static Recording) -> Option<()> {
 fn find_cupti(recording: &Recording) -> Option<Cupti> {
     let search = || {
         let driver_major = ask_driver("cuDriverGetVersion").unwrap_or(0).cast_unsigned() / 1000;
-        locate::candidates(driver_major, |name| std::env::var_os(name))
+        selftest_protocol::locate::candidates(driver_major, |name| std::env::var_os(name))
     };
     let mut tried = Vec::new();
     for candidate in recording.cupti.clone().map_or_else(search, |path| vec![path]) {

@@ -59,7 +59,7 @@ impl Output<'_> {
     }
 }
 
-fn screen_width() -> usize {
+pub fn screen_width() -> usize {
     let size = terminal_size::terminal_size_of(io::stdout());
     size.map_or(PLAIN_WIDTH, |(width, _)| usize::from(width.0).clamp(60, 120))
 }

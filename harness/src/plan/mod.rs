@@ -1,6 +1,7 @@
 //! What a run will do, worked out from the options before anything starts.
 
 pub mod cpu;
+pub mod doctor;
 pub mod gpu;
 
 #[derive(Debug, Clone, Copy, PartialEq)]

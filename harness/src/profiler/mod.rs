@@ -4,6 +4,7 @@ pub mod description;
 pub mod launcher;
 pub mod need;
 pub mod reference;
+pub mod suspects;
 pub mod template;
 
 use std::collections::BTreeMap;

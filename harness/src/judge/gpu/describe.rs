@@ -5,7 +5,7 @@ use selftest_protocol::sample::Sample;
 use selftest_protocol::workload::{Api, Kernel, Shape};
 
 use super::{Case, cost_memory, growth, host, injection};
-use crate::evidence::gpu::{Evidence, Process, Trial};
+use crate::evidence::gpu::{Device, Evidence, Process, Trial};
 use crate::evidence::{Ending, Victim};
 use crate::plan::Arm;
 use crate::plan::gpu::{Plan, Purpose};
@@ -15,10 +15,13 @@ use crate::report::{Budgets, Gpu, MemoryPoint, OomKill, ProcessLog, Profiler, Wo
 use crate::units::Rate;
 
 pub fn gpu(evidence: &Evidence) -> Option<Gpu> {
-    let device = evidence.device.as_ref().ok()?;
+    evidence.device.as_ref().ok().map(device)
+}
+
+pub fn device(device: &Device) -> Gpu {
     let nvml = device.gpu.nvml.clone().unwrap_or_default();
     let release_of = |api| (device.api == api).then(|| host::release(device));
-    Some(Gpu {
+    Gpu {
         index: device.gpu.index,
         name: nvml.name.unwrap_or_else(|| device.gpu.name.clone()),
         uuid: format!("GPU-{}", device.gpu.uuid),
@@ -31,7 +34,7 @@ pub fn gpu(evidence: &Evidence) -> Option<Gpu> {
         sm_clock_mhz: nvml.sm_clock_mhz,
         throttled_by: nvml.throttled_by,
         other_users: nvml.users,
-    })
+    }
 }
 
 pub fn profiler(case: Case) -> Profiler {

@@ -88,7 +88,7 @@ fn held_by(users: &[u32]) -> String {
     format!("the GPU is held by pid {}", users.iter().map(u32::to_string).collect::<Vec<_>>().join(", "))
 }
 
-fn blocked(obstacle: &Obstacle) -> Finding {
+pub fn blocked(obstacle: &Obstacle) -> Finding {
     match obstacle {
         Obstacle::NoRunFolder(refusals) => causes::NO_RUN_FOLDER.inconclusive(refusals.join("; ")),
         Obstacle::NoLibrary(error) => causes::NO_DRIVER.inconclusive(format!("no driver library: {error}")),

@@ -16,6 +16,8 @@ mod tests;
 mod traced;
 mod workload;
 
+pub use self::describe::device as describe_device;
+pub use self::host::blocked;
 use super::cpu::{self, CpuCase, CpuRungs};
 use super::launcher::LauncherCase;
 use super::{causes, passed};
