@@ -1,5 +1,7 @@
 //! Makes text from outside safe to keep and to show.
 
+pub mod plain;
+
 use std::sync::LazyLock;
 
 use regex_lite::Regex;
@@ -58,7 +60,7 @@ pub fn masked(text: &str) -> String {
     masked_with(text, variables)
 }
 
-fn masked_with(text: &str, variables: impl Iterator<Item = (String, String)>) -> String {
+pub fn masked_with(text: &str, variables: impl Iterator<Item = (String, String)>) -> String {
     static VALUE: LazyLock<Option<Regex>> = LazyLock::new(|| {
         let leads = format!(
             r#"(?:{SECRET_NAME})["']? *[=:] *["']?|-(?:{SECRET_NAME}) +|bearer +|authorization: *basic +"#

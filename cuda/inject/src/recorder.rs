@@ -22,10 +22,10 @@ use selftest_protocol::injection::{Event, Recording, counters_path};
 
 use crate::activity::{self, BufferPool};
 use crate::cupti::{Cupti, Status, ask_driver};
+use crate::faults;
 use crate::host::{guard, note};
 use crate::outbox::Outbox;
 use crate::pc_sampling::PcSampler;
-use crate::faults;
 
 /// A crash loses at most this much of the kernel records and PC samples.
 const COLLECT_EVERY: Duration = Duration::from_millis(250);

@@ -31,7 +31,13 @@ pub struct Options {
     profiler_path: Option<PathBuf>,
 
     /// Whether PC sampling must be possible too
-    #[arg(long, value_name = "on|off", default_value = "off", hide_possible_values = true, ignore_case = true)]
+    #[arg(
+        long,
+        value_name = "on|off",
+        default_value = "off",
+        hide_possible_values = true,
+        ignore_case = true
+    )]
     pc_sampling: Switch,
 
     /// Ask the stand-in driver in place of the node's
@@ -94,7 +100,8 @@ pub fn run(options: &Options) -> Result<Verdict, Error> {
 /// The report of `doctor --profiler P`.
 pub fn node_report(plan: &NodePlan) -> io::Result<Report> {
     let (end, suspects) = (campaign::begin(), Suspects::new(Some(plan.description.clone())));
-    let patients = Patients { node: Some(examine::node::examine(plan, &suspects.built_in)?), ..Patients::default() };
+    let patients =
+        Patients { node: Some(examine::node::examine(plan, &suspects.built_in)?), ..Patients::default() };
     Ok(judge::doctor::report(plan, &suspects, &end(None), patients))
 }
 
@@ -103,7 +110,7 @@ impl Subjects {
         if [&self.log, &self.pods].iter().all(|path| path.as_deref() == Some(Path::new(STANDARD_INPUT))) {
             return Err("only one of --log and --pods can be standard input".into());
         }
-        let scan = |input| examine::log::scan(input, &judge::doctor::log::phrases()).map_err(|error| error.to_string());
+        let scan = |input| judge::doctor::log::read(input).map_err(|error| error.to_string());
         Ok(Patients {
             node: None,
             process: self.pid.map(|pid| examine::workload::examine(pid, suspects)).transpose()?,
@@ -114,7 +121,11 @@ impl Subjects {
     }
 }
 
-fn read<T>(flag: &str, path: &Path, parse: impl FnOnce(Box<dyn Read>) -> Result<T, String>) -> Result<T, String> {
+fn read<T>(
+    flag: &str,
+    path: &Path,
+    parse: impl FnOnce(Box<dyn Read>) -> Result<T, String>,
+) -> Result<T, String> {
     let input: io::Result<Box<dyn Read>> = match path.to_str() {
         Some(STANDARD_INPUT) => Ok(Box::new(io::stdin().lock())),
         _ => File::open(path).map(|file| Box::new(file) as _),

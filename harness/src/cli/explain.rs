@@ -42,7 +42,10 @@ fn find(all: &[Cause], id: &str) -> Result<Cause, String> {
         let mut nearest: Vec<_> = all.iter().map(|cause| cause.id).collect();
         nearest.sort_by_key(|known| (!known.contains(&wanted), strsim::levenshtein(known, &wanted)));
         nearest.truncate(3);
-        format!("there is no cause {id}. The nearest are {}; selftest explain lists them all", nearest.join(", "))
+        format!(
+            "there is no cause {id}. The nearest are {}; selftest explain lists them all",
+            nearest.join(", ")
+        )
     })
 }
 
@@ -53,12 +56,15 @@ fn entry(cause: Cause) -> Value {
 fn in_full(page: &Page, cause: Cause) -> Vec<String> {
     let basis = format!("{:?}", cause.basis).to_lowercase();
     let fix = cause.fix.lines().enumerate().map(|(index, line)| (if index == 0 { "Fix" } else { "" }, line));
-    let parts = [("Cause", cause.id), ("Evidence", cause.evidence()), ("Basis", &basis)].into_iter().chain(fix);
+    let parts =
+        [("Cause", cause.id), ("Evidence", cause.evidence()), ("Basis", &basis)].into_iter().chain(fix);
     parts.flat_map(|(label, text)| page.labelled(label, BOLD, LABEL, text)).collect()
 }
 
 fn in_brief(page: &Page, all: &[Cause]) -> Vec<String> {
     let column = all.iter().map(|cause| cause.id.len() + 1).max().unwrap_or(0);
-    let line = |cause: &Cause| format!("{:column$}{}", cause.id, shortened(&cause.evidence().replace('`', ""), page.width - column));
+    let line = |cause: &Cause| {
+        format!("{:column$}{}", cause.id, shortened(&cause.evidence().replace('`', ""), page.width - column))
+    };
     all.iter().map(line).collect()
 }

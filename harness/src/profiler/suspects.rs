@@ -16,7 +16,10 @@ pub struct Suspects {
 
 impl Suspects {
     pub fn new(named: Option<Description>) -> Self {
-        Self { named, built_in: BUILT_IN.iter().filter_map(|(_, text)| Description::parse(text).ok()).collect() }
+        Self {
+            named,
+            built_in: BUILT_IN.iter().filter_map(|(_, text)| Description::parse(text).ok()).collect(),
+        }
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Description> {

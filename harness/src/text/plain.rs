@@ -16,7 +16,9 @@ impl<R: Read> Utf8<R> {
         (&mut input).take(4).read_to_end(&mut start)?;
         let (mark, unit): (_, Option<fn([u8; 2]) -> u16>) = match start.as_slice() {
             [0x1f, 0x8b, ..] | [0x28, 0xb5, 0x2f, 0xfd] | [0xfd, b'7', b'z', b'X'] | b"PK\x03\x04" => {
-                return Err(io::Error::other("it is compressed: unpack it into a pipe, and give - for the file"));
+                return Err(io::Error::other(
+                    "it is compressed: unpack it into a pipe, and give - for the file",
+                ));
             }
             [0xef, 0xbb, 0xbf, ..] => (3, None),
             [0xff, 0xfe, ..] => (2, Some(u16::from_le_bytes)),

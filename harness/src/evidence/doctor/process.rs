@@ -66,7 +66,9 @@ pub struct Library {
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Flaw {
-    Missing { in_our_root: bool },
+    Missing {
+        in_our_root: bool,
+    },
     List,
     /// To us. Nothing more can be said.
     Hidden(String),

@@ -36,7 +36,8 @@ pub fn examine(pid: u32, suspects: &Suspects) -> Option<RunningAgent> {
         limit_bytes: limited.as_ref().and_then(Cgroup::limit).map(|limit| limit.0),
         room_bytes: limited.as_ref().and_then(Cgroup::room).map(|room| room.0),
         oom_kills: limited.iter().chain(&cgroup).filter_map(Cgroup::oom_kills).max(),
-        variables: environment.map(|its| its.only([INJECTION_VARIABLE].into_iter().chain(suspects.pc_switches()))),
+        variables: environment
+            .map(|its| its.only([INJECTION_VARIABLE].into_iter().chain(suspects.pc_switches()))),
         libraries: suspects.libraries().filter(exists).map(Into::into).collect(),
     };
     process.is_still_there().then_some(agent)

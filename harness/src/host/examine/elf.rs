@@ -32,8 +32,6 @@ pub fn read(path: &Path, symbol: Option<&str>) -> Result<Elf, String> {
     let header = FileHeader64::<Endianness>::parse(data).map_err(|_| damaged())?;
     match header.e_machine(header.endian().map_err(|_| damaged())?) {
         OUR_MACHINE => contents(header, data, symbol).ok_or_else(damaged),
-        elf::EM_AARCH64 => Err("is for another CPU: aarch64".into()),
-        elf::EM_X86_64 => Err("is for another CPU: x86_64".into()),
         machine => Err(format!("is for another CPU: ELF machine {machine}")),
     }
 }
@@ -41,7 +39,9 @@ pub fn read(path: &Path, symbol: Option<&str>) -> Result<Elf, String> {
 fn contents(header: &FileHeader64<Endianness>, data: &ReadCache<File>, symbol: Option<&str>) -> Option<Elf> {
     let (endian, length) = (header.endian().ok()?, data.len().ok()?);
     let segments = header.program_headers(endian, data).ok()?;
-    let is_whole = |segment: &elf::ProgramHeader64<_>| segment.p_offset(endian).saturating_add(segment.p_filesz(endian)) <= length;
+    let is_whole = |segment: &elf::ProgramHeader64<_>| {
+        segment.p_offset(endian).saturating_add(segment.p_filesz(endian)) <= length
+    };
     segments.iter().all(is_whole).then_some(())?;
     let mut found = Elf {
         is_shared_object: header.e_type(endian) == elf::ET_DYN,
@@ -52,11 +52,15 @@ fn contents(header: &FileHeader64<Endianness>, data: &ReadCache<File>, symbol: O
     let Some((entries, strings)) = sections.dynamic(endian, data).ok()? else { return Some(found) };
     let strings = sections.strings(endian, data, strings).ok()?;
     for entry in entries {
-        let text = || Some(String::from_utf8_lossy(entry.string(endian, strings).ok()?).into_owned());
+        let text = || Some(String::from_utf8_lossy(strings.get(entry.val32(endian)?).ok()?).into_owned());
         match entry.tag32(endian) {
             Some(elf::DT_NEEDED) => found.needed.push(text()?),
-            Some(elf::DT_RPATH | elf::DT_RUNPATH) => found.search_path.extend(text()?.split(':').map(Into::into)),
-            Some(elf::DT_FLAGS_1) if entry.d_val(endian) & u64::from(elf::DF_1_PIE) != 0 => found.is_shared_object = false,
+            Some(elf::DT_RPATH | elf::DT_RUNPATH) => {
+                found.search_path.extend(text()?.split(':').map(Into::into))
+            }
+            Some(elf::DT_FLAGS_1) if entry.d_val(endian) & u64::from(elf::DF_1_PIE) != 0 => {
+                found.is_shared_object = false
+            }
             _ => {}
         }
     }
@@ -67,7 +71,8 @@ fn contents(header: &FileHeader64<Endianness>, data: &ReadCache<File>, symbol: O
         let names = object::read::elf::SectionHeader::data(names, endian, data).ok()?;
         let wanted = [wanted.as_bytes(), b"\0"].concat();
         found.exports_symbol = Some(symbols.iter().any(|symbol| {
-            !symbol.is_undefined(endian) && names.get(symbol.st_name(endian) as usize..).is_some_and(|name| name.starts_with(&wanted))
+            !symbol.is_undefined(endian)
+                && names.get(symbol.st_name(endian) as usize..).is_some_and(|name| name.starts_with(&wanted))
         }));
     }
     Some(found)

@@ -35,7 +35,8 @@ impl Loader<'_> {
         let name = path.as_ref().ok().and_then(|path| path.file_name()?.to_str()).unwrap_or(file_name(value));
         let file = path.as_ref().ok().and_then(|path| self.root().reach(path).metadata().ok());
         Library {
-            is_mapped: self.mapped.iter().any(|file| file_name(file) == name) && !matches!(path, Err(Flaw::List)),
+            is_mapped: self.mapped.iter().any(|file| file_name(file) == name)
+                && !matches!(path, Err(Flaw::List)),
             newer_by_ms: file.and_then(|file| self.newer_by(&file)).map(|time| time.as_millis() as u64),
             flaw: path.and_then(|path| self.try_reading(&path)).err(),
         }
@@ -51,7 +52,8 @@ impl Loader<'_> {
 
     /// The kernel gives both links from our root, so a chroot's path is at the start of each.
     fn own_path(&self, link: &str) -> PathBuf {
-        let [path, root] = [link, "root"].map(|link| fs::read_link(self.folder().join(link)).unwrap_or_default());
+        let [path, root] =
+            [link, "root"].map(|link| fs::read_link(self.folder().join(link)).unwrap_or_default());
         Path::new("/").join(path.strip_prefix(root).unwrap_or(&path))
     }
 
@@ -61,7 +63,8 @@ impl Loader<'_> {
             folder.replace("${ORIGIN}", &origin).replace("$ORIGIN", &origin)
         };
         let (executable, current) = (self.own_path("exe"), self.own_path("cwd"));
-        let variable = self.environment.get("LD_LIBRARY_PATH").into_iter().flat_map(|list| list.split([':', ';']));
+        let variable =
+            self.environment.get("LD_LIBRARY_PATH").into_iter().flat_map(|list| list.split([':', ';']));
         let own = first.iter().map(|folder| expand(folder, origin));
         own.chain(self.search_path.iter().map(|folder| expand(folder, &executable)))
             .chain(variable.map(|folder| current.join(folder).to_string_lossy().into_owned()))
@@ -72,7 +75,9 @@ impl Loader<'_> {
         let found = if value.contains('/') {
             self.root().resolve(&self.own_path("cwd").join(value))
         } else {
-            self.root().find_library(value, &self.search_folders(&[], Path::new("/"))).ok_or(ErrorKind::NotFound.into())
+            self.root()
+                .find_library(value, &self.search_folders(&[], Path::new("/")))
+                .ok_or(ErrorKind::NotFound.into())
         };
         found.map_err(|error| match error.kind() {
             ErrorKind::PermissionDenied => Flaw::Hidden(error.to_string()),
@@ -115,13 +120,15 @@ impl Loader<'_> {
     fn may_read(&self, path: &Path) -> bool {
         const DAC_OVERRIDE_OR_READ_SEARCH: u64 = 0b110;
         let status = text(self.folder().join("status")).unwrap_or_default();
-        let numbers = |key| field(&status, key).unwrap_or_default().split_whitespace().flat_map(str::parse::<u32>);
+        let numbers =
+            |key| field(&status, key).unwrap_or_default().split_whitespace().flat_map(str::parse::<u32>);
         let capabilities = field(&status, "CapEff:").and_then(|mask| u64::from_str_radix(mask, 16).ok());
         let allows = |path: &Path, bit: u32| {
             let reached = self.root().reach(path);
             reached.metadata().map_or(true, |file| {
                 let in_group = numbers("Gid:").chain(numbers("Groups:")).any(|group| group == file.gid());
-                let shift = if numbers("Uid:").next_back() == Some(file.uid()) { 6 } else { 3 * u32::from(in_group) };
+                let shift =
+                    if numbers("Uid:").next_back() == Some(file.uid()) { 6 } else { 3 * u32::from(in_group) };
                 file.mode() >> shift & bit != 0 || has_acl(&reached)
             })
         };
@@ -131,9 +138,11 @@ impl Loader<'_> {
 
     /// An archive's own times come out with its files, so this goes by when the file was made here.
     fn newer_by(&self, file: &Metadata) -> Option<Duration> {
-        let changed = UNIX_EPOCH.checked_add(Duration::new(file.ctime().try_into().ok()?, file.ctime_nsec() as u32))?;
+        let changed =
+            UNIX_EPOCH.checked_add(Duration::new(file.ctime().try_into().ok()?, file.ctime_nsec() as u32))?;
         let booted = SystemTime::now().checked_sub(clock_gettime(ClockId::CLOCK_BOOTTIME).ok()?.into())?;
-        let started = booted.checked_add(Duration::from_millis(self.process.started_ticks.checked_mul(10)?))?;
+        let started =
+            booted.checked_add(Duration::from_millis(self.process.started_ticks.checked_mul(10)?))?;
         file.created().unwrap_or(changed).duration_since(started).ok().filter(|time| *time > TICK * 2)
     }
 }

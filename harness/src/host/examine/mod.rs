@@ -1,10 +1,9 @@
-//! Read-only looks at the node, processes, logs and pods.
+//! Read-only looks at the node, processes and pods.
 
 pub mod agent;
 mod documents;
 mod elf;
 mod library;
-pub mod log;
 pub mod node;
 mod nvidia;
 pub mod pods;

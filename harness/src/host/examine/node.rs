@@ -25,9 +25,12 @@ pub fn examine(plan: &NodePlan, built_in: &[Description]) -> io::Result<WholeNod
     let installed = built_in.iter().map(|known| installed(known, known.program(), &everyone));
     Ok(WholeNode {
         facts: node::examine(&plan.looked_at()),
-        cgroup_version: text("/proc/self/cgroup").map(|groups| if groups.contains("memory:") { 1 } else { 2 }),
+        cgroup_version: text("/proc/self/cgroup")
+            .map(|groups| if groups.contains("memory:") { 1 } else { 2 }),
         nvidia: nvidia::examine(&everyone, plan.simulate, patience)?,
-        installed: installed.filter(|it| it.program.is_some() || it.library.is_some() || !it.pids.is_empty()).collect(),
+        installed: installed
+            .filter(|it| it.program.is_some() || it.library.is_some() || !it.pids.is_empty())
+            .collect(),
         chosen: (description.name != reference::NAME).then(|| chosen(plan, &everyone)),
     })
 }
@@ -57,7 +60,10 @@ fn chosen(plan: &NodePlan, everyone: &[Stat]) -> Chosen {
         sought,
         was_given_a_path: plan.program.is_some(),
         version_answer: known.map(|program| ask(Command::new(program).arg("--version"), VERSION_PATIENCE)),
-        missing_files: real_nsys.iter().flat_map(|real| nsys::missing_files(real).into_iter().chain(missing_importer(real))).collect(),
+        missing_files: real_nsys
+            .iter()
+            .flat_map(|real| nsys::missing_files(real).into_iter().chain(missing_importer(real)))
+            .collect(),
         stale_daemons: if is_nsys { stale_nsys_daemons() } else { Vec::new() },
         newest_cuda: real_nsys.as_deref().and_then(newest_cupti),
         installed,
@@ -65,18 +71,28 @@ fn chosen(plan: &NodePlan, everyone: &[Stat]) -> Chosen {
 }
 
 fn listing(folder: Option<&Path>) -> impl Iterator<Item = PathBuf> {
-    folder.and_then(|folder| fs::read_dir(folder).ok()).into_iter().flatten().flatten().map(|entry| entry.path())
+    folder
+        .and_then(|folder| fs::read_dir(folder).ok())
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
 }
 
 /// It turns the raw stream into a report, and lies in a folder beside `target-*`.
 fn missing_importer(nsys: &Path) -> Option<PathBuf> {
     const IMPORTER: &str = "QdstrmImporter";
     let target = nsys.parent().filter(|_| nsys.with_file_name(nsys::LAUNCHER).exists())?;
-    let install = target.parent().filter(|_| target.file_name().is_some_and(|name| name.to_string_lossy().starts_with("target-")))?;
-    (!listing(Some(install)).any(|folder| folder.join(IMPORTER).exists())).then(|| install.join("*").join(IMPORTER))
+    let install = target
+        .parent()
+        .filter(|_| target.file_name().is_some_and(|name| name.to_string_lossy().starts_with("target-")))?;
+    (!listing(Some(install)).any(|folder| folder.join(IMPORTER).exists()))
+        .then(|| install.join("*").join(IMPORTER))
 }
 
 fn newest_cupti(nsys: &Path) -> Option<u32> {
-    let major = |file: PathBuf| file.file_name()?.to_str()?.strip_prefix("libcupti.so.")?.split('.').next()?.parse().ok();
+    let major = |file: PathBuf| {
+        file.file_name()?.to_str()?.strip_prefix("libcupti.so.")?.split('.').next()?.parse().ok()
+    };
     listing(nsys.parent()).filter_map(major).max()
 }

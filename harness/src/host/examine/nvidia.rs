@@ -72,9 +72,12 @@ fn survey(folder: &RunFolder, patience: Duration) -> io::Result<Result<Device, O
 fn find_cupti(device: &Device, folder: &RunFolder) -> Option<PathBuf> {
     let library_path = folder.parts.library_path(std::env::var_os("LD_LIBRARY_PATH"));
     let folders: Vec<_> = library_path.to_string_lossy().split(':').map(String::from).collect();
-    let candidates = selftest_protocol::locate::candidates(device.cuda_version / 1000, |name| std::env::var_os(name));
+    let candidates =
+        selftest_protocol::locate::candidates(device.api_version / 1000, |name| std::env::var_os(name));
     candidates.into_iter().find_map(|path| match path.to_str() {
-        Some(name) if !name.contains('/') => Some(Root::ours().find_library(name, &folders)?.with_file_name(name)),
+        Some(name) if !name.contains('/') => {
+            Some(Root::ours().find_library(name, &folders)?.with_file_name(name))
+        }
         _ => Some(path),
     })
 }

@@ -60,7 +60,8 @@ fn pod(pod: &Value) -> Pod {
         name: word(pod, "/metadata/name"),
         namespace: word(pod, "/metadata/namespace"),
         node: word(pod, "/spec/nodename"),
-        component: word(pod, "/metadata/labels/component").max(word(pod, "/metadata/labels/app.kubernetes.io~1component")),
+        component: word(pod, "/metadata/labels/component")
+            .max(word(pod, "/metadata/labels/app.kubernetes.io~1component")),
         phase: word(pod, "/status/phase"),
         started: time(pod, "/status/starttime"),
         host_pid: word(pod, "/spec/hostpid") == "true",
@@ -72,10 +73,12 @@ fn pod(pod: &Value) -> Pod {
 fn container(container: &Value, pod: &Value) -> Container {
     let words = |path| list(container, path).iter().map(|item| word(item, ""));
     let variable = |entry: &Value| {
-        let value = entry.get("valuefrom").is_none().then(|| text(entry, "/value").unwrap_or_default().to_owned());
+        let value =
+            entry.get("valuefrom").is_none().then(|| text(entry, "/value").unwrap_or_default().to_owned());
         (word(entry, "/name").to_uppercase(), value)
     };
-    let resources = ["/resources/limits", "/resources/requests"].map(|path| container.pointer(path).and_then(Value::as_object));
+    let resources = ["/resources/limits", "/resources/requests"]
+        .map(|path| container.pointer(path).and_then(Value::as_object));
     let user = text(container, "/securitycontext/runasuser").or(text(pod, "/spec/securitycontext/runasuser"));
     Container {
         name: word(container, "/name"),
@@ -83,10 +86,16 @@ fn container(container: &Value, pod: &Value) -> Container {
         command: words("/command").chain(words("/args")).collect::<Vec<_>>().join(" "),
         variables: list(container, "/env").iter().map(variable).collect(),
         has_env_from: !list(container, "/envfrom").is_empty(),
-        asks_for_gpu: resources.into_iter().flatten().flatten().any(|(name, count)| name.starts_with("nvidia.com/") && count != "0"),
+        asks_for_gpu: resources
+            .into_iter()
+            .flatten()
+            .flatten()
+            .any(|(name, count)| name.starts_with("nvidia.com/") && count != "0"),
         privileged: word(container, "/securitycontext/privileged") == "true",
         runs_as_other_than_root: user.is_some_and(|user| user != "0"),
-        capabilities: words("/securitycontext/capabilities/add").map(|name| name.trim_start_matches("cap_").to_uppercase()).collect(),
+        capabilities: words("/securitycontext/capabilities/add")
+            .map(|name| name.trim_start_matches("cap_").to_uppercase())
+            .collect(),
         mounts: list(container, "/volumemounts").iter().map(|each| mount(each, pod)).collect(),
     }
 }
@@ -94,11 +103,13 @@ fn container(container: &Value, pod: &Value) -> Container {
 fn mount(mount: &Value, pod: &Value) -> Mount {
     let is_it = |other: &&Value| word(other, "/name") == word(mount, "/name");
     let volume = list(pod, "/spec/volumes").iter().find(is_it).unwrap_or(&Value::Null);
-    let containers = ["/spec/initcontainers", "/spec/containers"].into_iter().flat_map(|path| list(pod, path));
+    let containers =
+        ["/spec/initcontainers", "/spec/containers"].into_iter().flat_map(|path| list(pod, path));
     let users = containers.flat_map(|container| list(container, "/volumemounts")).filter(is_it).count();
     Mount {
         at: text(mount, "/mountpath").unwrap_or_default().into(),
-        host_path: text(volume, "/hostpath/path").map(|path| format!("{path}/{}", text(mount, "/subpath").unwrap_or_default())),
+        host_path: text(volume, "/hostpath/path")
+            .map(|path| format!("{path}/{}", text(mount, "/subpath").unwrap_or_default())),
         stays_empty: volume.get("emptydir").is_some() && users == 1,
     }
 }

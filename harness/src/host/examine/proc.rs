@@ -70,7 +70,9 @@ impl Environment {
     pub fn of(pid: u32) -> Option<Self> {
         let bytes = fs::read(folder(pid).join("environ")).ok()?;
         let mut variables = BTreeMap::new();
-        for (name, value) in String::from_utf8_lossy(&bytes).split('\0').filter_map(|entry| entry.split_once('=')) {
+        for (name, value) in
+            String::from_utf8_lossy(&bytes).split('\0').filter_map(|entry| entry.split_once('='))
+        {
             // getenv takes the first.
             variables.entry(name.to_owned()).or_insert_with(|| value.to_owned());
         }
@@ -107,9 +109,13 @@ pub fn has_touched_gpu(pid: u32) -> bool {
     const MOST_DESCRIPTORS: usize = 1024;
     if ["/sys/module/nvidia", "/sys/class/kfd"].iter().any(|driver| Path::new(driver).exists()) {
         let descriptors = fs::read_dir(folder(pid).join("fd")).into_iter().flatten().flatten();
-        let mut files = descriptors.take(MOST_DESCRIPTORS).filter_map(|entry| fs::read_link(entry.path()).ok());
+        let mut files =
+            descriptors.take(MOST_DESCRIPTORS).filter_map(|entry| fs::read_link(entry.path()).ok());
         // Monitors that use only NVML open the other devices.
         return files.any(|file| file == Path::new("/dev/nvidia-uvm") || file == Path::new("/dev/kfd"));
     }
-    mapped_files(pid).iter().flatten().any(|file| file.contains("/libcuda.so") || file.contains("/libamdhip64.so"))
+    mapped_files(pid)
+        .iter()
+        .flatten()
+        .any(|file| file.contains("/libcuda.so") || file.contains("/libamdhip64.so"))
 }

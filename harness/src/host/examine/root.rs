@@ -64,7 +64,8 @@ impl Root {
     /// Every format of the cache holds whole paths as C strings.
     fn cached(&self, name: &str) -> Vec<PathBuf> {
         let file = self.resolve(Path::new("/etc/ld.so.cache")).map(|path| self.reach(&path)).ok();
-        let file = file.filter(|file| file.metadata().is_ok_and(|file| file.is_file() && file.size() < 16 << 20));
+        let file =
+            file.filter(|file| file.metadata().is_ok_and(|file| file.is_file() && file.size() < 16 << 20));
         let cache = file.and_then(|file| fs::read(file).ok()).unwrap_or_default();
         let ending = format!("/{name}\0");
         let path = |at: usize| {

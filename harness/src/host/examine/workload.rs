@@ -30,34 +30,54 @@ pub fn examine(pid: u32, suspects: &Suspects) -> Result<Workload, String> {
         inside: environment.and_then(|environment| inside(&process, &environment, &everyone, suspects)),
         counters: nvidia::counters(&everyone, Some(pid)),
     });
-    workload.filter(|_| process.is_still_there()).ok_or_else(|| format!("process {pid} ended while it was being examined"))
+    workload
+        .filter(|_| process.is_still_there())
+        .ok_or_else(|| format!("process {pid} ended while it was being examined"))
 }
 
 fn relative(process: Stat) -> Relative {
     let environment = Environment::of(process.pid);
-    let command_line = || text(proc::folder(process.pid).join("cmdline")).unwrap_or_default().replace('\0', "=");
+    let command_line =
+        || text(proc::folder(process.pid).join("cmdline")).unwrap_or_default().replace('\0', "=");
     Relative {
         pid: process.pid,
         injection_variable: environment.and_then(|its| Some(its.mask(its.get(INJECTION_VARIABLE)?))),
-        follows_forks: process.name.starts_with("nsys") && command_line().contains("--trace-fork-before-exec=true"),
+        follows_forks: process.name.starts_with("nsys")
+            && command_line().contains("--trace-fork-before-exec=true"),
         name: masked(&process.name),
     }
 }
 
-fn inside(process: &Stat, environment: &Environment, everyone: &[Stat], suspects: &Suspects) -> Option<Inside> {
+fn inside(
+    process: &Stat,
+    environment: &Environment,
+    everyone: &[Stat],
+    suspects: &Suspects,
+) -> Option<Inside> {
     let mapped = proc::mapped_files(process.pid)?;
     let executable = elf::read(&proc::folder(process.pid).join("exe"), None).ok();
     // A program that was started through the loader by hand has no interpreter either.
-    let is_static = executable.as_ref().is_some_and(|elf| !elf.has_interpreter) && !mapped.iter().any(|file| file_name(file).contains(".so"));
-    let loader = Loader { process, environment, mapped: &mapped, search_path: executable.unwrap_or_default().search_path };
+    let is_static = executable.as_ref().is_some_and(|elf| !elf.has_interpreter)
+        && !mapped.iter().any(|file| file_name(file).contains(".so"));
+    let loader = Loader {
+        process,
+        environment,
+        mapped: &mapped,
+        search_path: executable.unwrap_or_default().search_path,
+    };
     let is_of_note = |file: &&String| {
-        GPU_LIBRARIES.iter().any(|name| file_name(file).starts_with(name)) || is_launchers_library(file) || suspects.own_library(file)
+        GPU_LIBRARIES.iter().any(|name| file_name(file).starts_with(name))
+            || is_launchers_library(file)
+            || suspects.own_library(file)
     };
     let has_touched_gpu = proc::has_touched_gpu(process.pid);
     let names = [INJECTION_VARIABLE].into_iter().chain(suspects.pc_switches());
     Some(Inside {
-        variables: Some(environment.only(names)).filter(|kept| !environment.overwritten || kept.contains_key(INJECTION_VARIABLE)),
-        preloads_a_launcher: environment.get("LD_PRELOAD").is_some_and(|list| list.split([':', ' ']).any(is_launchers_library)),
+        variables: Some(environment.only(names))
+            .filter(|kept| !environment.overwritten || kept.contains_key(INJECTION_VARIABLE)),
+        preloads_a_launcher: environment
+            .get("LD_PRELOAD")
+            .is_some_and(|list| list.split([':', ' ']).any(is_launchers_library)),
         library: environment.get(INJECTION_VARIABLE).map(|value| loader.examine(value)),
         mapped: mapped.iter().filter(is_of_note).map(|file| environment.mask(file)).collect(),
         is_static,
@@ -70,10 +90,16 @@ fn inside(process: &Stat, environment: &Environment, everyone: &[Stat], suspects
 fn gpu_users(pid: u32, everyone: &[Stat]) -> Vec<GpuUser> {
     let parents: HashMap<_, _> = everyone.iter().map(|process| (process.pid, process.parent)).collect();
     let descends = |other: &Stat| {
-        std::iter::successors(Some(&other.parent), |parent| parents.get(parent)).take(64).any(|parent| *parent == pid)
+        std::iter::successors(Some(&other.parent), |parent| parents.get(parent))
+            .take(64)
+            .any(|parent| *parent == pid)
     };
-    let mut others: Vec<_> = everyone.iter().filter(|other| other.pid != pid && other.resident_pages > 0).collect();
+    let mut others: Vec<_> =
+        everyone.iter().filter(|other| other.pid != pid && other.resident_pages > 0).collect();
     others.sort_by_cached_key(|other| Reverse((descends(other), other.resident_pages)));
     let users = others.into_iter().take(MOST_LOOKED_AT).filter(|other| proc::has_touched_gpu(other.pid));
-    users.take(8).map(|user| GpuUser { pid: user.pid, name: masked(&user.name), is_descendant: descends(user) }).collect()
+    users
+        .take(8)
+        .map(|user| GpuUser { pid: user.pid, name: masked(&user.name), is_descendant: descends(user) })
+        .collect()
 }

@@ -77,6 +77,10 @@ impl Finding {
         self
     }
 
+    pub fn cause(&self) -> Option<Cause> {
+        all().into_iter().find(|cause| self.is(*cause))
+    }
+
     pub fn is(&self, cause: Cause) -> bool {
         self.diagnosis.as_ref().is_some_and(|diagnosis| diagnosis.cause == cause.id)
     }

@@ -19,7 +19,9 @@ use crate::units::Bytes;
 const ANY_AGENT: [Need; 2] = [Need::Bpf, Need::InitialPidNamespace];
 
 pub fn judge(chart: &mut Chart, suspects: &Suspects, agent: &RunningAgent) {
-    let is_it = |known: &&Description| known.process_name.clone().or(known.program()).is_some_and(|name| is_called(&agent.name, &name));
+    let is_it = |known: &&Description| {
+        known.process_name.clone().or(known.program()).is_some_and(|name| is_called(&agent.name, &name))
+    };
     let description = suspects.named.as_ref().or_else(|| suspects.built_in.iter().find(is_it));
     let needs = |need| description.map_or(&ANY_AGENT[..], |known| &known.needs).contains(&need);
     let attached = agent.holds.as_ref().map(is_attached);
@@ -31,7 +33,8 @@ pub fn judge(chart: &mut Chart, suspects: &Suspects, agent: &RunningAgent) {
     }
     chart.require_if(needs(Need::Bpf), "agent.capabilities", capabilities(agent, attached));
     chart.require("agent.confinement", confinement(agent, attached));
-    let namespace = agent.initial_pid_namespace.map_or_else(|| unreadable("its namespace"), kernel::pid_namespace);
+    let namespace =
+        agent.initial_pid_namespace.map_or_else(|| unreadable("its namespace"), kernel::pid_namespace);
     chart.require_if(needs(Need::InitialPidNamespace), "agent.pid-namespace", namespace);
     let tracefs = agent.tracefs.as_ref().map_or_else(|| unreadable("its mounts"), kernel::tracefs);
     if description.is_none() && attached == Some(false) && !tracefs.holds() {
@@ -39,17 +42,30 @@ pub fn judge(chart: &mut Chart, suspects: &Suspects, agent: &RunningAgent) {
     } else {
         chart.require_if(needs(Need::Tracefs), "agent.tracefs", tracefs);
     }
-    chart.require_if(needs(Need::Btf) && attached != Some(true), "agent.btf", agent.btf.map_or_else(|| unreadable("its root"), kernel::btf));
+    chart.require_if(
+        needs(Need::Btf) && attached != Some(true),
+        "agent.btf",
+        agent.btf.map_or_else(|| unreadable("its root"), kernel::btf),
+    );
     chart.require_if(needs(Need::Kallsyms) && attached != Some(true), "agent.kallsyms", kallsyms(agent));
     chart.require("agent.memory", memory(agent));
-    chart.require("agent.attached", agent.holds.as_ref().map_or_else(|| unreadable("its descriptors"), holdings));
+    chart.require(
+        "agent.attached",
+        agent.holds.as_ref().map_or_else(|| unreadable("its descriptors"), holdings),
+    );
     chart.offer("agent.settings", settings(agent));
     // One that reports its interceptions is one that brings the library itself.
-    if let Some(known) = description.filter(|known| known.gpu.interception_line.is_some() && !known.gpu.libraries.is_empty()) {
-        chart.offer("agent.gpu", match known.gpu.libraries.iter().find(|path| agent.libraries.contains(path)) {
-            Some(path) => Finding::pass(path.display().to_string()),
-            None => causes::GPU_DISABLED.warn("its CUDA library has not been extracted, so it profiles the CPU only"),
-        });
+    if let Some(known) =
+        description.filter(|known| known.gpu.interception_line.is_some() && !known.gpu.libraries.is_empty())
+    {
+        chart.offer(
+            "agent.gpu",
+            match known.gpu.libraries.iter().find(|path| agent.libraries.contains(path)) {
+                Some(path) => Finding::pass(path.display().to_string()),
+                None => causes::GPU_DISABLED
+                    .warn("its CUDA library has not been extracted, so it profiles the CPU only"),
+            },
+        );
     }
 }
 
@@ -77,8 +93,12 @@ fn confinement(agent: &RunningAgent, attached: Option<bool>) -> Finding {
         }
         (false, None) => Finding::pass("no seccomp filter and no security label"),
         _ if attached == Some(true) => Finding::pass("it is confined, and attached all the same"),
-        (true, _) => causes::SECCOMP.finding(status, "it has a seccomp filter, and was not seen to attach").inferred(),
-        (_, Some(label)) => causes::LSM.finding(status, format!("it is confined as {label}, and was not seen to attach")),
+        (true, _) => {
+            causes::SECCOMP.finding(status, "it has a seccomp filter, and was not seen to attach").inferred()
+        }
+        (_, Some(label)) => {
+            causes::LSM.finding(status, format!("it is confined as {label}, and was not seen to attach"))
+        }
     }
 }
 
@@ -86,7 +106,9 @@ fn kallsyms(agent: &RunningAgent) -> Finding {
     let open_to_all = agent.kernel.kptr_restrict == Some(0) && agent.kernel.perf_event_paranoid <= Some(1);
     match agent.kernel.kptr_restrict {
         Some(2..) => causes::KALLSYMS_HIDDEN.fail("kptr_restrict is 2"),
-        _ if open_to_all || agent.credentials.has(Capability::Syslog) => Finding::pass("it may read kernel addresses"),
+        _ if open_to_all || agent.credentials.has(Capability::Syslog) => {
+            Finding::pass("it may read kernel addresses")
+        }
         _ => causes::KALLSYMS_HIDDEN.fail("it lacks CAP_SYSLOG"),
     }
 }
@@ -94,19 +116,31 @@ fn kallsyms(agent: &RunningAgent) -> Finding {
 fn holdings(held: &Inventory) -> Finding {
     let (programs, links, events) = (held.programs.len(), held.links.len(), held.perf_events);
     let observed = format!("BPF programs {programs}, links {links}, perf events {events}");
-    if is_attached(held) { Finding::pass(observed) } else { causes::NOT_SAMPLING.fail(format!("nothing is attached: {observed}")) }
+    if is_attached(held) {
+        Finding::pass(observed)
+    } else {
+        causes::NOT_SAMPLING.fail(format!("nothing is attached: {observed}"))
+    }
 }
 
 /// BPF maps count against the limit and are not in the RSS, so the cgroup's own account decides.
 fn memory(agent: &RunningAgent) -> Finding {
     let in_maps = agent.holds.as_ref().map(|held| held.maps.iter().map(|map| map.memory_bytes).sum());
-    let parts = [("RSS", agent.resident_bytes), ("BPF maps", in_maps), ("limit", agent.limit_bytes), ("room", agent.room_bytes)];
-    let parts: Vec<_> = parts.iter().filter_map(|(name, size)| Some(format!("{name} {}", Bytes((*size)?)))).collect();
+    let parts = [
+        ("RSS", agent.resident_bytes),
+        ("BPF maps", in_maps),
+        ("limit", agent.limit_bytes),
+        ("room", agent.room_bytes),
+    ];
+    let parts: Vec<_> =
+        parts.iter().filter_map(|(name, size)| Some(format!("{name} {}", Bytes((*size)?)))).collect();
     let observed = parts.join(", ");
     match (agent.oom_kills, agent.limit_bytes.zip(agent.room_bytes)) {
         (Some(kills @ 1..), limit) => {
             let status = if limit.is_some() { Status::Fail } else { Status::Warn };
-            causes::AGENT_OOM_KILLED.finding(status, format!("OOM kills in its cgroup: {kills}; {observed}")).inferred()
+            causes::AGENT_OOM_KILLED
+                .finding(status, format!("OOM kills in its cgroup: {kills}; {observed}"))
+                .inferred()
         }
         (_, Some((limit, room))) if room < limit / 10 => causes::NEAR_LIMIT.warn(observed),
         _ => Finding::pass(observed),
@@ -115,7 +149,8 @@ fn memory(agent: &RunningAgent) -> Finding {
 
 fn settings(agent: &RunningAgent) -> Finding {
     let Some(variables) = &agent.variables else { return unreadable("its environment") };
-    misplaced(variables.keys().map(String::as_str)).unwrap_or_else(|| Finding::pass("it has none of the workload's variables"))
+    misplaced(variables.keys().map(String::as_str))
+        .unwrap_or_else(|| Finding::pass("it has none of the workload's variables"))
 }
 
 /// `names` are those of the workload's variables that an agent has.
@@ -124,5 +159,6 @@ pub fn misplaced<'a>(names: impl Iterator<Item = &'a str>) -> Option<Finding> {
     let cause = if names == [INJECTION_VARIABLE] { causes::UNSET } else { causes::NOT_REQUESTED };
     let list = names.join(" and ");
     let finding = cause.warn(format!("the agent has {list}, which only works on the workload"));
-    (!names.is_empty()).then(|| finding.with_fix(format!("Set {list} on the workload, and restart the workload.")))
+    (!names.is_empty())
+        .then(|| finding.with_fix(format!("Set {list} on the workload, and restart the workload.")))
 }

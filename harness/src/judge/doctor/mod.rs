@@ -70,7 +70,10 @@ pub fn report(plan: &NodePlan, suspects: &Suspects, run: &Run, patients: Patient
     }
     match &patients.agent {
         Some(Ok(agent)) => agent::judge(&mut chart, suspects, agent),
-        Some(Err(pid)) => chart.require("agent.running", causes::AGENT_NOT_RUNNING.fail(format!("no process has pid {pid}, or it has ended"))),
+        Some(Err(pid)) => chart.require(
+            "agent.running",
+            causes::AGENT_NOT_RUNNING.fail(format!("no process has pid {pid}, or it has ended")),
+        ),
         None => {}
     }
     if let Some(workload) = &patients.process {
@@ -83,7 +86,8 @@ pub fn report(plan: &NodePlan, suspects: &Suspects, run: &Run, patients: Patient
         log::judge(&mut chart, log);
     }
 
-    let name = if patients.node.is_some() || suspects.named.is_some() { &plan.description.name } else { "any" };
+    let name =
+        if patients.node.is_some() || suspects.named.is_some() { &plan.description.name } else { "any" };
     let profiler = Profiler { name: name.into(), ..Profiler::default() };
     let mut report = super::report("doctor", &profiler, run, chart.checks, chart.if_passed);
     let device = patients.node.as_ref().and_then(|node| node.nvidia.device.as_ref()?.as_ref().ok());

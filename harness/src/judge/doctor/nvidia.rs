@@ -16,26 +16,49 @@ pub fn judge(chart: &mut Chart, plan: &NodePlan, node: &WholeNode) {
     let nvidia = &node.nvidia;
     match &nvidia.device {
         None => {}
-        Some(Err(Obstacle::NoLibrary(error))) if !nvidia.has_gpu && !plan.pc_sampling && error.contains("No such file") => {
+        Some(Err(Obstacle::NoLibrary(error)))
+            if !nvidia.has_gpu && !plan.pc_sampling && error.contains("No such file") =>
+        {
             chart.if_passed.push("on the CPU only: it has no NVIDIA GPU".into());
-            chart.offer("gpu.driver", causes::NO_DRIVER.skip("no NVIDIA GPU on the PCI bus, and no driver library"));
+            chart.offer(
+                "gpu.driver",
+                causes::NO_DRIVER.skip("no NVIDIA GPU on the PCI bus, and no driver library"),
+            );
         }
         Some(Err(obstacle)) => chart.require("gpu.driver", unusable(nvidia, obstacle)),
         Some(Ok(device)) => {
             let gpu = describe_device(device);
-            let users = Some(device.users().len()).filter(|users| *users > 0).map(|users| format!(", in use by {users}"));
-            chart.require("gpu.driver", Finding::pass(format!("{}, CUDA {}{}", gpu.name, gpu.cuda_version, users.unwrap_or_default())));
-            chart.require_if(plan.description.needs.contains(&Need::Cupti), "gpu.cupti", cupti(nvidia.cupti.as_deref(), device));
+            let users = Some(device.users().len())
+                .filter(|users| *users > 0)
+                .map(|users| format!(", in use by {users}"));
+            chart.require(
+                "gpu.driver",
+                Finding::pass(format!(
+                    "{}, CUDA {}{}",
+                    gpu.name,
+                    gpu.cuda_version.unwrap_or_default(),
+                    users.unwrap_or_default()
+                )),
+            );
+            chart.require_if(
+                plan.description.needs.contains(&Need::Cupti),
+                "gpu.cupti",
+                cupti(nvidia.cupti.as_deref(), device),
+            );
             chart.offer("gpu.nvml", nvml(device, nvidia.stray_nvml.as_deref()));
         }
     }
     if plan.pc_sampling || nvidia.counters.admin_only.is_some() || !nvidia.counters.dcgm_pids.is_empty() {
-        chart.require_if(plan.pc_sampling, "gpu.counters", counters::usable(&nvidia.counters, &node.facts.caller));
+        chart.require_if(
+            plan.pc_sampling,
+            "gpu.counters",
+            counters::usable(&nvidia.counters, &node.facts.caller),
+        );
     }
 }
 
 pub fn major(device: &Device) -> u32 {
-    device.cuda_version / 1000
+    device.api_version / 1000
 }
 
 fn unusable(nvidia: &Nvidia, obstacle: &Obstacle) -> Finding {
@@ -57,24 +80,34 @@ fn unusable(nvidia: &Nvidia, obstacle: &Obstacle) -> Finding {
 
 fn cupti(path: Option<&Path>, device: &Device) -> Finding {
     let Some(path) = path else {
-        return causes::CUPTI_MISSING.fail("no libcupti.so.12 or .13 on the loader path, in a toolkit or in a pip wheel");
+        return causes::CUPTI_MISSING
+            .fail("no libcupti.so.12 or .13 on the loader path, in a toolkit or in a pip wheel");
     };
     match path.extension().and_then(|release| release.to_str()?.parse::<u32>().ok()) {
-        Some(release) if release > major(device) => {
-            causes::CUPTI_TOO_NEW.fail(format!("{} is for CUDA {release}, and the driver for {}", path.display(), major(device)))
-        }
+        Some(release) if release > major(device) => causes::CUPTI_TOO_NEW.fail(format!(
+            "{} is for CUDA {release}, and the driver for {}",
+            path.display(),
+            major(device)
+        )),
         _ => Finding::pass(path.display().to_string()),
     }
 }
 
 fn nvml(device: &Device, stray: Option<&Path>) -> Finding {
     let error = match &device.gpu.nvml {
-        Ok(facts) => return Finding::pass(format!("driver {}", facts.driver_version.as_deref().unwrap_or("of unknown version"))),
+        Ok(facts) => {
+            return Finding::pass(format!(
+                "driver {}",
+                facts.driver_version.as_deref().unwrap_or("of unknown version")
+            ));
+        }
         Err(error) => error,
     };
-    let finding = causes::NVML_MISSING.warn(format!("GPU metrics are lost, and kernel tracing is not: {error}"));
+    let finding =
+        causes::NVML_MISSING.warn(format!("GPU metrics are lost, and kernel tracing is not: {error}"));
     match stray {
-        Some(path) => finding.with_fix(format!("Put {0} on the loader path. For zymtrace: --nvml-path={0}", path.display())),
+        Some(path) => finding
+            .with_fix(format!("Put {0} on the loader path. For zymtrace: --nvml-path={0}", path.display())),
         None => finding,
     }
 }

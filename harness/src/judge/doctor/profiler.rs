@@ -16,7 +16,10 @@ pub fn judge(chart: &mut Chart, plan: &NodePlan, node: &WholeNode, chosen: &Chos
     }
     if let Some(pid) = chosen.stale_daemons.first() {
         let finding = causes::STALE_DAEMON.warn(format!("pid {pid} is a daemon of a run that has ended"));
-        chart.require("profiler.daemon", finding.with_fix(format!("If nobody is using it, run: kill -KILL {pid}")));
+        chart.require(
+            "profiler.daemon",
+            finding.with_fix(format!("If nobody is using it, run: kill -KILL {pid}")),
+        );
     }
 }
 
@@ -27,11 +30,17 @@ fn installed(plan: &NodePlan, chosen: &Chosen) -> Finding {
             let files: Vec<_> = chosen.missing_files.iter().map(|file| file.display().to_string()).collect();
             causes::INCOMPLETE_INSTALL.fail(format!("it lacks {}", files.join(", ")))
         }
-        (None, ..) if chosen.was_given_a_path => causes::NOT_FOUND.fail(format!("{sought} is not an executable file")),
-        (_, Some(pid), _) => Finding::pass(format!("it runs; to examine it: selftest doctor --agent-pid {pid}")),
+        (None, ..) if chosen.was_given_a_path => {
+            causes::NOT_FOUND.fail(format!("{sought} is not an executable file"))
+        }
+        (_, Some(pid), _) => {
+            Finding::pass(format!("it runs; to examine it: selftest doctor --agent-pid {pid}"))
+        }
         (Some(program), ..) => Finding::pass(program.display().to_string()),
         // An agent comes in an image, and a node is often examined before it is deployed.
-        (None, None, Some(name)) => causes::AGENT_NOT_RUNNING.warn(format!("no {name} runs, and none is on PATH")),
+        (None, None, Some(name)) => {
+            causes::AGENT_NOT_RUNNING.warn(format!("no {name} runs, and none is on PATH"))
+        }
         (None, None, None) if chosen.sought.is_none() => Finding::pass("it has no program to look for"),
         (None, None, None) => causes::NOT_FOUND.fail(format!("{sought} is not on PATH")),
     }
@@ -45,15 +54,18 @@ fn version(answer: &Answer, node: &WholeNode, chosen: &Chosen) -> Finding {
         Answer::Ended { output, .. } if output.contains("error while loading shared libraries") => {
             causes::INCOMPLETE_INSTALL.fail(last_line(output).unwrap_or_default())
         }
-        Answer::Ended { failure, output } => match (Version::find(output), failure, chosen.newest_cuda.zip(driver)) {
-            (Some(version), _, Some((own, driver))) if own < driver => {
-                causes::VERSION.warn(format!("{version} has CUPTI for CUDA {own} at most, and the driver is for {driver}"))
+        Answer::Ended { failure, output } => {
+            match (Version::find(output), failure, chosen.newest_cuda.zip(driver)) {
+                (Some(version), _, Some((own, driver))) if own < driver => causes::VERSION.warn(format!(
+                    "{version} has CUPTI for CUDA {own} at most, and the driver is for {driver}"
+                )),
+                (Some(version), ..) => Finding::pass(version.to_string()),
+                (None, Some(status), _) => causes::FAILED_TO_START.fail(format!(
+                    "--version ended with {status}: {}",
+                    last_line(output).unwrap_or("no output")
+                )),
+                (None, None, _) => causes::UNKNOWN.warn("--version gave no version"),
             }
-            (Some(version), ..) => Finding::pass(version.to_string()),
-            (None, Some(status), _) => {
-                causes::FAILED_TO_START.fail(format!("--version ended with {status}: {}", last_line(output).unwrap_or("no output")))
-            }
-            (None, None, _) => causes::UNKNOWN.warn("--version gave no version"),
-        },
+        }
     }
 }

@@ -26,8 +26,7 @@ pub fn floor(facts: &NodeFacts, major: u32, minor: u32) -> Finding {
 }
 
 pub fn known_bad(kernel: &Kernel) -> Option<Finding> {
-    let observed =
-        format!("Linux {} can lock up under an eBPF sampler", kernel.release);
+    let observed = format!("Linux {} can lock up under an eBPF sampler", kernel.release);
     kernel.locks_up().then(|| causes::KERNEL_KNOWN_BAD.fail(observed))
 }
 

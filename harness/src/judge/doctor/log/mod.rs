@@ -2,21 +2,22 @@
 
 mod signs;
 
+use std::io::{self, Read};
+
 use self::signs::{Meaning, Topic, signs};
 use super::Chart;
-use crate::evidence::doctor::log::{Log, Phrase, Sighting};
+use crate::evidence::doctor::log::{Log, Sighting, scan};
 use crate::judge::causes;
 use crate::report::check::{Finding, Status};
 use crate::units::count;
 
-/// What to look for, in the order in which they claim a line.
-pub fn phrases() -> Vec<Phrase> {
-    signs().map(|(.., phrase)| phrase).collect()
+pub fn read(input: impl Read) -> io::Result<Log> {
+    scan(input, &signs().map(|(.., phrase)| phrase).collect::<Vec<_>>())
 }
 
-/// The first fault that the log names. One that it only shows the symptom of is left out.
-pub fn named_fault(log: &Log) -> Option<Finding> {
-    let seen = Seen::in_log(log);
+/// The first fault that a log names. One that it only shows the symptom of is left out.
+pub fn named_fault(log: &str) -> Option<Finding> {
+    let seen = Seen::in_log(&read(log.as_bytes()).ok()?);
     named(&seen).into_iter().map(|(_, finding)| finding).find(|finding| finding.status == Status::Fail)
 }
 
@@ -42,14 +43,16 @@ impl Seen {
     fn quote(self) -> String {
         let Sighting { phrase, lines, first_line, .. } = self.sighting;
         let with = phrase.with.map(|with| format!(" and \"{with}\"")).unwrap_or_default();
-        let more = if lines > 1 { format!(", as do {} more", count((lines - 1) as f64)) } else { String::new() };
+        let more =
+            if lines > 1 { format!(", as do {} more", count((lines - 1) as f64)) } else { String::new() };
         format!("line {first_line} has \"{}\"{with}{more}", phrase.text)
     }
 
     /// A failure, or a warning if the same part is seen to work after the last of these lines.
     fn unless_over(self, all: &[Self], mut finding: Finding) -> Finding {
         let ends_it = |later: &&Self| {
-            let answers = later.topic == self.topic || (self.topic, later.topic) == (Topic::Backend, Topic::Licence);
+            let answers =
+                later.topic == self.topic || (self.topic, later.topic) == (Topic::Backend, Topic::Licence);
             matches!(later.meaning, Meaning::Works)
                 && answers
                 && !matches!(self.topic, Topic::Gpu | Topic::Output)
@@ -78,10 +81,15 @@ impl Topic {
 
 fn named(all: &[Seen]) -> Vec<(Topic, Finding)> {
     // The backend turns an agent away for its licence with the same words as for its token.
-    let licence_fails = |seen: &Seen| matches!((seen.topic, seen.meaning), (Topic::Licence, Meaning::Names(_))) && !seen.unless_over(all, causes::LICENSE.fail("")).holds();
+    let licence_fails = |seen: &Seen| {
+        matches!((seen.topic, seen.meaning), (Topic::Licence, Meaning::Names(_)))
+            && !seen.unless_over(all, causes::LICENSE.fail("")).holds()
+    };
     let finding = |seen: &Seen| {
         let finding = match seen.meaning {
-            Meaning::Names(cause) if cause.id == causes::AUTH_TOKEN.id && all.iter().any(licence_fails) => return None,
+            Meaning::Names(cause) if cause.id == causes::AUTH_TOKEN.id && all.iter().any(licence_fails) => {
+                return None;
+            }
             Meaning::Names(cause) => cause.fail(seen.quote()),
             Meaning::Suggests(cause, why) => cause.fail(format!("{}; {why}", seen.quote())).inferred(),
             Meaning::Caveat(cause, why) => cause.warn(format!("{}; {why}", seen.quote())),
@@ -98,26 +106,36 @@ fn sampling(all: &[Seen]) -> Option<Finding> {
     let level = all.iter().find(|seen| matches!(seen.meaning, Meaning::Paranoid));
     let gives_level = all.iter().any(|seen| seen.sighting.phrase.text == "paranoid level");
     Some(match level {
-        Some(level) => causes::PERF_PARANOID.fail(format!("{}, and {}", refused.quote(), level.quote())).inferred(),
-        None if gives_level && refused.sighting.phrase.text.starts_with("perf_event_open") => {
-            causes::SECCOMP.fail(format!("{}, at a paranoid level that allows the call", refused.quote())).inferred()
+        Some(level) => {
+            causes::PERF_PARANOID.fail(format!("{}, and {}", refused.quote(), level.quote())).inferred()
         }
-        None => causes::UNKNOWN.fail(refused.quote()).with_fix("Find out why, where nsys runs: selftest doctor --profiler nsys"),
+        None if gives_level && refused.sighting.phrase.text.starts_with("perf_event_open") => causes::SECCOMP
+            .fail(format!("{}, at a paranoid level that allows the call", refused.quote()))
+            .inferred(),
+        None => causes::UNKNOWN
+            .fail(refused.quote())
+            .with_fix("Find out why, where nsys runs: selftest doctor --profiler nsys"),
     })
 }
 
 pub(super) fn judge(chart: &mut Chart, log: &Log) {
     let all = Seen::in_log(log);
     let mut faults = named(&all);
-    let lacks_gpu_data = all.iter().any(|seen| matches!((seen.topic, seen.meaning), (Topic::Gpu, Meaning::Symptom(_))));
+    let lacks_gpu_data =
+        all.iter().any(|seen| matches!((seen.topic, seen.meaning), (Topic::Gpu, Meaning::Symptom(_))));
     faults.extend(sampling(&all).map(|finding| (Topic::Sampling, finding)));
     if lacks_gpu_data {
         // Whatever stops CPU sampling, CUDA tracing does not depend on it.
-        faults.iter().filter(|(topic, _)| *topic == Topic::Sampling).for_each(|(topic, finding)| chart.aside(topic.check(), finding));
+        faults
+            .iter()
+            .filter(|(topic, _)| *topic == Topic::Sampling)
+            .for_each(|(topic, finding)| chart.aside(topic.check(), finding));
         faults.retain(|(topic, _)| *topic != Topic::Sampling);
     }
     if !faults.iter().any(|(topic, finding)| *topic != Topic::Sampling && finding.status == Status::Fail) {
-        faults.extend(all.iter().filter_map(|seen| Some((seen.topic, seen.unless_over(&all, symptom(*seen)?)))));
+        faults.extend(
+            all.iter().filter_map(|seen| Some((seen.topic, seen.unless_over(&all, symptom(*seen)?)))),
+        );
     }
     faults.sort_by_key(|(_, finding)| finding.status != Status::Fail);
 
@@ -138,31 +156,53 @@ pub(super) fn judge(chart: &mut Chart, log: &Log) {
 fn symptom(seen: Seen) -> Option<Finding> {
     let Meaning::Symptom(cause) = seen.meaning else { return None };
     let fix = match seen.topic {
-        Topic::Gpu => "Find the process that does the GPU work, and run: selftest doctor --profiler nsys --pid N",
-        _ if cause.id == causes::UNKNOWN.id => "Read that line, and run selftest doctor --profiler NAME where the profiler runs.",
-        Topic::Start => "Run selftest doctor --profiler nsys where nsys runs. If that finds nothing, upgrade nsys.",
+        Topic::Gpu => {
+            "Find the process that does the GPU work, and run: selftest doctor --profiler nsys --pid N"
+        }
+        _ if cause.id == causes::UNKNOWN.id => {
+            "Read that line, and run selftest doctor --profiler NAME where the profiler runs."
+        }
+        Topic::Start => {
+            "Run selftest doctor --profiler nsys where nsys runs. If that finds nothing, upgrade nsys."
+        }
         _ => cause.fix,
     };
     Some(cause.fail(seen.quote()).inferred().with_fix(fix))
 }
 
 fn working(all: &[Seen], log: &Log) -> Finding {
-    let last = |wanted: fn(&Meaning) -> bool| all.iter().filter(|seen| wanted(&seen.meaning)).max_by_key(|seen| seen.sighting.last_line);
-    let (works, error) = (last(|meaning| matches!(meaning, Meaning::Works)), last(|meaning| matches!(meaning, Meaning::Error)));
+    let last = |wanted: fn(&Meaning) -> bool| {
+        all.iter().filter(|seen| wanted(&seen.meaning)).max_by_key(|seen| seen.sighting.last_line)
+    };
+    let (works, error) = (
+        last(|meaning| matches!(meaning, Meaning::Works)),
+        last(|meaning| matches!(meaning, Meaning::Error)),
+    );
     let known = log.sightings.iter().find_map(|sighting| {
         let seen = all.iter().find(|seen| seen.sighting.phrase == sighting.phrase)?;
-        if let Meaning::Known(but) = seen.meaning { Some(format!("{}, but {but}", seen.quote())) } else { None }
+        if let Meaning::Known(but) = seen.meaning {
+            Some(format!("{}, but {but}", seen.quote()))
+        } else {
+            None
+        }
     });
     let unclear = |observed: String| causes::LOG_UNCLEAR.inconclusive(observed);
     match (works, error, known) {
         (Some(works), Some(error), _) if error.sighting.last_line > works.sighting.last_line => {
-            unclear(format!("it worked, and then line {} has an error that is not a known one", error.sighting.last_line))
+            unclear(format!(
+                "it worked, and then line {} has an error that is not a known one",
+                error.sighting.last_line
+            ))
         }
-        (Some(works), Some(error), _) => causes::LOG_UNCLEAR.warn(format!("{}, and {}", error.quote(), works.quote())),
+        (Some(works), Some(error), _) => {
+            causes::LOG_UNCLEAR.warn(format!("{}, and {}", error.quote(), works.quote()))
+        }
         (Some(works), None, _) => Finding::pass(works.quote()),
         (None, Some(error), _) => unclear(format!("{}, and it is not a known error", error.quote())),
         (None, None, Some(known)) => unclear(known),
-        (None, None, None) if all.is_empty() => unclear(format!("nothing was recognised in its {} lines", count(log.lines as f64))),
+        (None, None, None) if all.is_empty() => {
+            unclear(format!("nothing was recognised in its {} lines", count(log.lines as f64)))
+        }
         (None, None, None) => unclear("no line shows the profiler at work".into()),
     }
 }

@@ -105,7 +105,8 @@ const SIGNS: &[(Topic, Meaning, &[&str])] = &[
 pub fn signs() -> impl Iterator<Item = (Topic, Meaning, Phrase)> {
     SIGNS.iter().flat_map(|(topic, meaning, phrases)| {
         phrases.iter().map(|phrase| {
-            let (text, with) = phrase.split_once(" & ").map_or((*phrase, None), |(text, with)| (text, Some(with)));
+            let (text, with) =
+                phrase.split_once(" & ").map_or((*phrase, None), |(text, with)| (text, Some(with)));
             (*topic, *meaning, Phrase { text, with })
         })
     })

@@ -15,12 +15,28 @@ use crate::report::check::{Finding, Status};
 /// What a message has, what that means, and the fix. The first that fits is taken.
 const PULL_FAILURES: [(&[&str], &str, &str); 3] = [
     (
-        &["no such host", "i/o timeout", "connection refused", "dial tcp", "x509", "deadline exceeded", "tls handshake"],
+        &[
+            "no such host",
+            "i/o timeout",
+            "connection refused",
+            "dial tcp",
+            "x509",
+            "deadline exceeded",
+            "tls handshake",
+        ],
         "the registry is unreachable",
         "Give the node a route to the registry, or mirror the image into one that it can reach.",
     ),
     (
-        &["unauthorized", "forbidden", "denied", "authentication required", "no basic auth", "failed to authorize", "pull secret"],
+        &[
+            "unauthorized",
+            "forbidden",
+            "denied",
+            "authentication required",
+            "no basic auth",
+            "failed to authorize",
+            "pull secret",
+        ],
         "the pull secret is missing or wrong",
         "Create a pull secret in the pod's namespace with kubectl create secret docker-registry, and name it in imagePullSecrets.",
     ),
@@ -44,11 +60,15 @@ pub fn admission(chart: &mut Chart, suspects: &Suspects, cluster: &Cluster, agen
     let mut told = Vec::new();
     for event in cluster.events.iter().filter(|event| event.reason == "failedcreate") {
         let is_agents = names_an_agent(suspects, &event.object) || event.object.ends_with("profiler");
-        let Some((_, refuser)) = REFUSERS.iter().find(|(word, _)| is_agents && event.message.contains(word)) else { continue };
+        let Some((_, refuser)) = REFUSERS.iter().find(|(word, _)| is_agents && event.message.contains(word))
+        else {
+            continue;
+        };
         if !told.contains(&&event.object) {
             told.push(&event.object);
             let has_pods = agents.iter().any(|(pod, _)| pod.name.starts_with(&event.object));
-            let (status, since) = if has_pods { (Status::Warn, ", though some exist") } else { (Status::Fail, "") };
+            let (status, since) =
+                if has_pods { (Status::Warn, ", though some exist") } else { (Status::Fail, "") };
             let observed = format!("{}: {refuser} refused its pods{since}", event.object);
             chart.require("pods.admission", causes::ADMISSION_REFUSED.finding(status, observed));
         }
@@ -56,7 +76,9 @@ pub fn admission(chart: &mut Chart, suspects: &Suspects, cluster: &Cluster, agen
 }
 
 pub fn judge(chart: &mut Chart, suspects: &Suspects, cluster: &Cluster, pod: &Pod, container: &Container) {
-    let is_its = |event: &&Event| event.object == pod.name && (event.namespace == pod.namespace || event.namespace.is_empty());
+    let is_its = |event: &&Event| {
+        event.object == pod.name && (event.namespace == pod.namespace || event.namespace.is_empty())
+    };
     let events: Vec<_> = cluster.events.iter().filter(is_its).collect();
     let state = state(pod, &events);
     let spec = spec(pod, container, state.holds());
@@ -70,12 +92,17 @@ pub fn judge(chart: &mut Chart, suspects: &Suspects, cluster: &Cluster, pod: &Po
 
 fn state(pod: &Pod, events: &[&Event]) -> Finding {
     let troubles = pod.statuses.iter().filter_map(|status| trouble(pod, status, events));
-    let worst = troubles.min_by_key(|finding| (finding.status != Status::Fail, finding.is(causes::AGENT_NOT_RUNNING)));
+    let worst = troubles
+        .min_by_key(|finding| (finding.status != Status::Fail, finding.is(causes::AGENT_NOT_RUNNING)));
     let describe = format!("See why: kubectl describe pod {}", pod.arguments());
     match pod.phase.as_str() {
         _ if worst.as_ref().is_some_and(|finding| !finding.holds()) => worst,
         "running" => worst,
-        "" if pod.statuses.is_empty() => Some(causes::AGENT_NOT_RUNNING.inconclusive("it has no status").with_fix("Give the output of kubectl get, not a manifest.")),
+        "" if pod.statuses.is_empty() => Some(
+            causes::AGENT_NOT_RUNNING
+                .inconclusive("it has no status")
+                .with_fix("Give the output of kubectl get, not a manifest."),
+        ),
         "" => worst,
         "pending" => Some(causes::AGENT_NOT_RUNNING.fail("it is pending").with_fix(describe)),
         _ => Some(causes::AGENT_NOT_RUNNING.fail("it has failed, or its node is lost").with_fix(describe)),
@@ -87,48 +114,78 @@ fn trouble(pod: &Pod, status: &ContainerStatus, events: &[&Event]) -> Option<Fin
     let (waiting, message) = status.waiting.as_ref().map_or(("", ""), |(reason, message)| (reason, message));
     let (ended, code) = status.ended.as_ref().map_or(("", 0), |(reason, code)| (reason, *code));
     let (name, restarts) = (&status.name, status.restarts);
-    let logs = format!("Read why it ended: kubectl logs --previous {} -c {name} | selftest doctor --log -", pod.arguments());
+    let logs = format!(
+        "Read why it ended: kubectl logs --previous {} -c {name} | selftest doctor --log -",
+        pod.arguments()
+    );
     // The kubelet too ends a container with SIGKILL, when a probe fails.
-    let probe_failed = events.iter().any(|event| event.message.contains("liveness probe") || event.message.contains("startup probe"));
+    let probe_failed = events
+        .iter()
+        .any(|event| event.message.contains("liveness probe") || event.message.contains("startup probe"));
     Some(match waiting {
-        "imagepullbackoff" | "errimagepull" | "invalidimagename" | "errimageneverpull" => image_pull(message, events),
-        _ if ended == "oomkilled" => causes::AGENT_OOM_KILLED.fail(format!("{name} was OOMKilled; restarts {restarts}")),
+        "imagepullbackoff" | "errimagepull" | "invalidimagename" | "errimageneverpull" => {
+            image_pull(message, events)
+        }
+        _ if ended == "oomkilled" => {
+            causes::AGENT_OOM_KILLED.fail(format!("{name} was OOMKilled; restarts {restarts}"))
+        }
         _ if code == 137 && !probe_failed && !ended.contains("unknown") => {
             let level = if status.running { Status::Warn } else { Status::Fail };
-            causes::AGENT_OOM_KILLED.finding(level, format!("{name} ended with 137; restarts {restarts}")).inferred()
+            causes::AGENT_OOM_KILLED
+                .finding(level, format!("{name} ended with 137; restarts {restarts}"))
+                .inferred()
         }
-        _ if waiting == "crashloopbackoff" || waiting.is_empty() && !status.running && code != 0 && restarts > 0 => {
-            causes::CRASH_LOOP.fail(format!("{name} keeps ending, last with {code}; restarts {restarts}")).with_fix(logs)
+        _ if waiting == "crashloopbackoff"
+            || waiting.is_empty() && !status.running && code != 0 && restarts > 0 =>
+        {
+            causes::CRASH_LOOP
+                .fail(format!("{name} keeps ending, last with {code}; restarts {restarts}"))
+                .with_fix(logs)
         }
-        _ if status.waiting.is_some() || !status.running && code != 0 => {
-            causes::AGENT_NOT_RUNNING.fail(format!("{name} is not running")).with_fix(format!("See why: kubectl describe pod {}", pod.arguments()))
+        _ if status.waiting.is_some() || !status.running && code != 0 => causes::AGENT_NOT_RUNNING
+            .fail(format!("{name} is not running"))
+            .with_fix(format!("See why: kubectl describe pod {}", pod.arguments())),
+        _ if status.running && restarts > 0 => {
+            causes::AGENT_RESTARTED.warn(format!("{name} runs; restarts {restarts}")).with_fix(logs)
         }
-        _ if status.running && restarts > 0 => causes::AGENT_RESTARTED.warn(format!("{name} runs; restarts {restarts}")).with_fix(logs),
         _ => return None,
     })
 }
 
 fn image_pull(message: &str, events: &[&Event]) -> Finding {
     // Kubernetes warns of a secret that it cannot find even where the pull fails for another reason.
-    let about_pull = |reason: &'static str| events.iter().rev().filter(move |event| event.reason == reason).map(|event| event.message.as_str());
-    let messages = [message].into_iter().chain(about_pull("failed")).chain(about_pull("failedtoretrieveimagepullsecret"));
-    let kind = |message: &str| PULL_FAILURES.iter().find(|(words, ..)| words.iter().any(|word| message.contains(word)));
+    let about_pull = |reason: &'static str| {
+        events.iter().rev().filter(move |event| event.reason == reason).map(|event| event.message.as_str())
+    };
+    let messages = [message]
+        .into_iter()
+        .chain(about_pull("failed"))
+        .chain(about_pull("failedtoretrieveimagepullsecret"));
+    let kind = |message: &str| {
+        PULL_FAILURES.iter().find(|(words, ..)| words.iter().any(|word| message.contains(word)))
+    };
     match messages.filter_map(kind).next() {
-        Some((_, why, fix)) => causes::IMAGE_PULL.fail(format!("its image cannot be pulled: {why}")).with_fix(*fix),
+        Some((_, why, fix)) => {
+            causes::IMAGE_PULL.fail(format!("its image cannot be pulled: {why}")).with_fix(*fix)
+        }
         None => causes::IMAGE_PULL.fail("its image cannot be pulled; its events would say why"),
     }
 }
 
 fn spec(pod: &Pod, container: &Container, runs: bool) -> Finding {
     let has_tracefs = container.mounts.iter().any(|mount| {
-        ["/sys/kernel/debug/tracing", "/sys/kernel/tracing"].iter().any(|place| !mount.at.is_empty() && Path::new(place).starts_with(&mount.at))
+        ["/sys/kernel/debug/tracing", "/sys/kernel/tracing"]
+            .iter()
+            .any(|place| !mount.at.is_empty() && Path::new(place).starts_with(&mount.at))
     });
-    let may_load = container.has_any(&["SYS_ADMIN"]) || container.has_any(&["BPF"]) && container.has_any(&["PERFMON"]);
+    let may_load =
+        container.has_any(&["SYS_ADMIN"]) || container.has_any(&["BPF"]) && container.has_any(&["PERFMON"]);
     if !pod.host_pid {
         causes::PID_NAMESPACE.fail("it lacks hostPID: true")
     } else if !may_load {
         let status = if runs { Status::Warn } else { Status::Fail };
-        causes::NO_PRIVILEGES.finding(status, "it is not root with privileged: true, SYS_ADMIN, or BPF and PERFMON")
+        causes::NO_PRIVILEGES
+            .finding(status, "it is not root with privileged: true, SYS_ADMIN, or BPF and PERFMON")
     } else if !has_tracefs {
         causes::NO_TRACEFS.warn("it does not mount /sys/kernel/debug").inferred()
     } else {

@@ -19,7 +19,11 @@ impl Pod {
 
     /// For a kubectl command.
     fn arguments(&self) -> String {
-        if self.namespace.is_empty() { self.name.clone() } else { format!("-n {} {}", self.namespace, self.name) }
+        if self.namespace.is_empty() {
+            self.name.clone()
+        } else {
+            format!("-n {} {}", self.namespace, self.name)
+        }
     }
 }
 
@@ -27,13 +31,23 @@ impl Container {
     fn has_any(&self, capabilities: &[&str]) -> bool {
         // A user other than root starts with none, whatever was added.
         !self.runs_as_other_than_root
-            && (self.privileged || self.capabilities.iter().any(|added| added == "ALL" || capabilities.contains(&added.as_str())))
+            && (self.privileged
+                || self
+                    .capabilities
+                    .iter()
+                    .any(|added| added == "ALL" || capabilities.contains(&added.as_str())))
     }
 }
 
 /// A vendor puts words of its own in an image's name, as in `zymtrace-pub-profiler`.
 fn names_an_agent(suspects: &Suspects, text: &str) -> bool {
-    let names = suspects.agent_names().chain(suspects.named.iter().map(|named| named.name.as_str()).filter(|_| suspects.agent_names().next().is_none()));
+    let names = suspects.agent_names().chain(
+        suspects
+            .named
+            .iter()
+            .map(|named| named.name.as_str())
+            .filter(|_| suspects.agent_names().next().is_none()),
+    );
     names.map(str::to_lowercase).any(|name| name.split('-').all(|word| text.contains(word)))
 }
 
@@ -44,7 +58,12 @@ fn agent_in<'a>(suspects: &Suspects, pod: &'a Pod) -> Option<&'a Container> {
         [&container.image, program].iter().any(|text| names_an_agent(suspects, text))
     };
     let is_labelled = pod.component == "profiler" || names_an_agent(suspects, &pod.name);
-    let by_label = || candidates().find(|container| container.name == "profiler").or(candidates().next()).filter(|_| is_labelled);
+    let by_label = || {
+        candidates()
+            .find(|container| container.name == "profiler")
+            .or(candidates().next())
+            .filter(|_| is_labelled)
+    };
     candidates().find(runs_it).or_else(by_label)
 }
 
@@ -67,10 +86,16 @@ pub fn judge(chart: &mut Chart, suspects: &Suspects, cluster: &Cluster, wants_pc
             workloads += 1;
         }
     }
-    chart.if_passed.push(format!("no fault in the pods: agents {}, GPU containers {workloads}", agents.len()));
+    chart
+        .if_passed
+        .push(format!("no fault in the pods: agents {}, GPU containers {workloads}", agents.len()));
     if chart.checks.len() == before {
-        let finding = causes::NOT_APPLICABLE.inconclusive(format!("none of the {} pods is an agent or asks for a GPU", cluster.pods.len()));
-        chart.require("pods.found", finding.with_fix("Give all namespaces, with their events: kubectl get pods,events -A -o json"));
+        let finding = causes::NOT_APPLICABLE
+            .inconclusive(format!("none of the {} pods is an agent or asks for a GPU", cluster.pods.len()));
+        chart.require(
+            "pods.found",
+            finding.with_fix("Give all namespaces, with their events: kubectl get pods,events -A -o json"),
+        );
     }
 }
 

@@ -31,38 +31,60 @@ impl Case<'_> {
     fn injection(self) -> Finding {
         let container = self.container;
         let elsewhere = |place| {
-            let finding = causes::UNSET.inconclusive(format!("{INJECTION_VARIABLE} may come from {place}")).inferred();
+            let finding =
+                causes::UNSET.inconclusive(format!("{INJECTION_VARIABLE} may come from {place}")).inferred();
             finding.with_fix("Examine the process itself, on its node: selftest doctor --pid N")
         };
         match container.variables.get(INJECTION_VARIABLE) {
             Some(None) => elsewhere("valueFrom"),
             Some(Some(path)) if path.contains("$(") => elsewhere("another variable"),
-            Some(Some(path)) if path.contains(':') => causes::NOT_LOADABLE.fail(format!("{INJECTION_VARIABLE} is a list, and the driver takes one path")),
+            Some(Some(path)) if path.contains(':') => causes::NOT_LOADABLE
+                .fail(format!("{INJECTION_VARIABLE} is a list, and the driver takes one path")),
             Some(Some(path)) if !path.is_empty() => self.library(path),
             None if container.has_env_from => elsewhere("envFrom"),
-            None if container.command.contains(&INJECTION_VARIABLE.to_lowercase()) => elsewhere("its command"),
-            _ => causes::UNSET.fail(format!("it has no {INJECTION_VARIABLE}, unless its image sets one")).inferred(),
+            None if container.command.contains(&INJECTION_VARIABLE.to_lowercase()) => {
+                elsewhere("its command")
+            }
+            _ => causes::UNSET
+                .fail(format!("it has no {INJECTION_VARIABLE}, unless its image sets one"))
+                .inferred(),
         }
     }
 
     fn library(self, path: &str) -> Finding {
         let covers = |mount: &&Mount| !mount.at.is_empty() && Path::new(path).starts_with(&mount.at);
-        let Some(mount) = self.container.mounts.iter().filter(covers).max_by_key(|mount| mount.at.len()) else {
+        let Some(mount) = self.container.mounts.iter().filter(covers).max_by_key(|mount| mount.at.len())
+        else {
             let folder = Path::new(path).parent().unwrap_or(Path::new("/")).display();
             let status = if self.comes_from_the_agent(path) { Status::Fail } else { Status::Warn };
-            let finding = causes::PATH_MISSING.finding(status, format!("no volume is mounted over {path}, so it is missing unless the image has it"));
-            return finding.inferred().with_fix(format!("Add a hostPath volume for the node's folder that holds the library, with mountPath: {folder}"));
+            let finding = causes::PATH_MISSING.finding(
+                status,
+                format!("no volume is mounted over {path}, so it is missing unless the image has it"),
+            );
+            return finding.inferred().with_fix(format!(
+                "Add a hostPath volume for the node's folder that holds the library, with mountPath: {folder}"
+            ));
         };
         if mount.stays_empty {
-            return causes::PATH_MISSING.fail(format!("{path} is on an emptyDir that no other container fills")).inferred();
+            return causes::PATH_MISSING
+                .fail(format!("{path} is on an emptyDir that no other container fills"))
+                .inferred();
         }
         let on_node = mount.host_path.as_ref().zip(Path::new(path).strip_prefix(&mount.at).ok());
-        let on_node = on_node.map(|(folder, rest)| Path::new(folder).join(rest)).filter(|_| self.comes_from_the_agent(path));
-        on_node.and_then(|file| self.supply(&file)).unwrap_or_else(|| Finding::pass(format!("{path} is on a volume")))
+        let on_node = on_node
+            .map(|(folder, rest)| Path::new(folder).join(rest))
+            .filter(|_| self.comes_from_the_agent(path));
+        on_node
+            .and_then(|file| self.supply(&file))
+            .unwrap_or_else(|| Finding::pass(format!("{path} is on a volume")))
     }
 
     fn comes_from_the_agent(self, path: &str) -> bool {
-        let libraries = self.suspects.all().filter(|known| known.gpu.interception_line.is_some()).flat_map(|known| &known.gpu.libraries);
+        let libraries = self
+            .suspects
+            .all()
+            .filter(|known| known.gpu.interception_line.is_some())
+            .flat_map(|known| &known.gpu.libraries);
         libraries.map(PathBuf::as_path).any(|library| library.file_name() == Path::new(path).file_name())
     }
 
@@ -73,16 +95,33 @@ impl Case<'_> {
             let finding = causes::AGENT_NOT_RUNNING.warn("none of these agents is on its node").inferred();
             return is_known.then(|| finding.with_fix("Compare the DaemonSet's nodeSelector and tolerations with that node's labels and taints."));
         };
-        let started = self.pod.statuses.iter().find(|status| status.name == self.container.name).and_then(|status| status.started);
-        if !agent.mounts.iter().filter_map(|mount| mount.host_path.as_ref()).any(|folder| file.starts_with(folder)) {
-            Some(causes::GPU_DISABLED.warn(format!("{} mounts no folder of the node to extract {} into", pod.name, file.display())))
+        let started = self
+            .pod
+            .statuses
+            .iter()
+            .find(|status| status.name == self.container.name)
+            .and_then(|status| status.started);
+        if !agent
+            .mounts
+            .iter()
+            .filter_map(|mount| mount.host_path.as_ref())
+            .any(|folder| file.starts_with(folder))
+        {
+            Some(causes::GPU_DISABLED.warn(format!(
+                "{} mounts no folder of the node to extract {} into",
+                pod.name,
+                file.display()
+            )))
         } else {
-            (started.or(self.pod.started)? < pod.started?).then(|| causes::STARTED_LATE.warn(format!("it started before {}", pod.name)))
+            (started.or(self.pod.started)? < pod.started?)
+                .then(|| causes::STARTED_LATE.warn(format!("it started before {}", pod.name)))
         }
     }
 
     fn pc_sampling(self, wanted: bool) -> Option<Finding> {
-        let is_set = |name: &str| self.container.variables.get(name).is_some_and(|value| value.as_deref().is_none_or(is_on));
+        let is_set = |name: &str| {
+            self.container.variables.get(name).is_some_and(|value| value.as_deref().is_none_or(is_on))
+        };
         if !self.suspects.pc_switches().any(is_set) {
             return wanted.then(|| causes::NOT_REQUESTED.fail("its PC sampling switch is off"));
         }

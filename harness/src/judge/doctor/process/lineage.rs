@@ -18,7 +18,9 @@ impl<'a> Case<'a> {
     }
 
     pub(super) fn is_launched(self) -> bool {
-        self.launcher_above().is_some() || self.inside.preloads_a_launcher || self.inside.mapped.iter().any(|file| is_launchers_library(file))
+        self.launcher_above().is_some()
+            || self.inside.preloads_a_launcher
+            || self.inside.mapped.iter().any(|file| is_launchers_library(file))
     }
 
     /// The profile is to come from a launcher.
@@ -32,23 +34,30 @@ pub fn judge(chart: &mut Chart, case: Case) {
     if case.wants_launcher() {
         chart.require("process.launcher", launcher(case));
     }
-    chart.require("process.linking", if case.inside.is_static {
-        causes::STATIC_BINARY.finding(status, "it is linked statically, so no library can be preloaded into it")
-    } else {
-        Finding::pass("it is linked dynamically")
-    });
+    chart.require(
+        "process.linking",
+        if case.inside.is_static {
+            causes::STATIC_BINARY
+                .finding(status, "it is linked statically, so no library can be preloaded into it")
+        } else {
+            Finding::pass("it is linked dynamically")
+        },
+    );
     chart.require("process.fork", fork(case, status));
     chart.require("process.gpu", gpu(case));
 }
 
 fn launcher(case: Case) -> Finding {
     match (case.launcher_above(), case.suspects.launcher()) {
-        (Some(launcher), _) => Finding::pass(format!("it descends from {}, pid {}", launcher.name, launcher.pid)),
-        _ if case.is_launched() => Finding::pass("it has a launcher's library"),
-        (None, Some(named)) if named.dialect == Dialect::Plain => {
-            causes::NOT_PARENT.inconclusive(format!("{} is not among its ancestors, unless it ended in an exec", named.name))
+        (Some(launcher), _) => {
+            Finding::pass(format!("it descends from {}, pid {}", launcher.name, launcher.pid))
         }
-        (None, _) => causes::NOT_PARENT.fail("no launcher is among its ancestors, and it has no launcher's library"),
+        _ if case.is_launched() => Finding::pass("it has a launcher's library"),
+        (None, Some(named)) if named.dialect == Dialect::Plain => causes::NOT_PARENT
+            .inconclusive(format!("{} is not among its ancestors, unless it ended in an exec", named.name)),
+        (None, _) => {
+            causes::NOT_PARENT.fail("no launcher is among its ancestors, and it has no launcher's library")
+        }
     }
 }
 
@@ -68,15 +77,22 @@ fn gpu(case: Case) -> Finding {
     match case.inside.gpu_users.first() {
         _ if case.inside.has_touched_gpu => Finding::pass("it uses the GPU itself"),
         Some(user) if user.is_descendant => causes::OTHER_PROCESS
-            .inconclusive(format!("it has not touched the GPU, and its descendant {}, pid {}, has", user.name, user.pid))
+            .inconclusive(format!(
+                "it has not touched the GPU, and its descendant {}, pid {}, has",
+                user.name, user.pid
+            ))
             .with_fix(format!("Examine that one: selftest doctor --pid {}", user.pid)),
         // On a shared node others always use a GPU. That tells only against a process with no driver in it.
         Some(user) if case.mapped("libcuda.so").is_none() => {
-            let observed = format!("it has not loaded a GPU driver, and {}, pid {}, uses the GPU", user.name, user.pid);
+            let observed =
+                format!("it has not loaded a GPU driver, and {}, pid {}, uses the GPU", user.name, user.pid);
             if case.wants_launcher() {
                 causes::NOT_PARENT.fail(observed)
             } else {
-                let fix = format!("If this is a client of that process, examine that one: selftest doctor --pid {}", user.pid);
+                let fix = format!(
+                    "If this is a client of that process, examine that one: selftest doctor --pid {}",
+                    user.pid
+                );
                 causes::OTHER_PROCESS.warn(observed).with_fix(fix)
             }
         }

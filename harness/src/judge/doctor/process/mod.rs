@@ -28,7 +28,10 @@ impl<'a> Case<'a> {
 pub fn judge(chart: &mut Chart, suspects: &Suspects, workload: &Workload, wants_pcs: bool) {
     let who = format!("pid {}, {}", workload.pid, workload.name);
     let Some(inside) = &workload.inside else {
-        let observed = format!("the environment, root and mappings of {who}, which runs as uid {}", workload.credentials.uid);
+        let observed = format!(
+            "the environment, root and mappings of {who}, which runs as uid {}",
+            workload.credentials.uid
+        );
         return chart.require("process.readable", unreadable(&observed));
     };
     let case = Case { suspects, workload, inside };
@@ -53,7 +56,9 @@ fn driver(case: Case) -> Option<Finding> {
     let is_older = release(driver).is_some_and(|release| (100..DRIVER_FOR_13).contains(&release));
     Some(match case.mapped("libcupti.so").filter(is_for_13) {
         _ if driver.contains("/stubs/") => causes::STUB_LIBRARY.fail(format!("it has mapped {driver}")),
-        Some(cupti) if is_older => causes::CUPTI_TOO_NEW.fail(format!("{cupti} is for CUDA 13, and {} is not", file_name(driver))),
+        Some(cupti) if is_older => {
+            causes::CUPTI_TOO_NEW.fail(format!("{cupti} is for CUDA 13, and {} is not", file_name(driver)))
+        }
         _ => Finding::pass(driver),
     })
 }
@@ -64,9 +69,12 @@ fn pc_sampling(case: Case, wanted: bool) -> Finding {
     };
     let switches: Vec<_> = case.suspects.pc_switches().collect();
     let usable = counters::usable(&case.workload.counters, &case.workload.credentials);
-    if switches.iter().any(|switch| variables.get(*switch).is_some_and(|value| is_on(value))) || wanted && switches.is_empty() {
+    if switches.iter().any(|switch| variables.get(*switch).is_some_and(|value| is_on(value)))
+        || wanted && switches.is_empty()
+    {
         return usable;
     }
     let would = if usable.is(causes::ADMIN_ONLY) { ", and it lacks the capability" } else { "" };
-    causes::NOT_REQUESTED.finding(if wanted { Status::Fail } else { Status::Skip }, format!("its switch is off{would}"))
+    causes::NOT_REQUESTED
+        .finding(if wanted { Status::Fail } else { Status::Skip }, format!("its switch is off{would}"))
 }

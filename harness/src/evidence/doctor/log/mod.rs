@@ -1,6 +1,10 @@
 //! Which known phrases a log has. None of its own text is kept, so none of its secrets can be shown.
 
+mod scan;
+
 use serde::Serialize;
+
+pub use self::scan::scan;
 
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Log {

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use memchr::{memchr, memchr_iter, memmem, memrchr};
 
-use crate::evidence::doctor::log::{Log, Phrase, Sighting};
+use super::{Log, Phrase, Sighting};
 use crate::text::plain::{Utf8, strip_colours};
 
 const BLOCK: usize = 256 << 10;
@@ -15,7 +15,8 @@ const REACH: usize = 1024;
 /// A line counts for one phrase only: the first in `phrases` that it has.
 pub fn scan(input: impl Read, phrases: &[Phrase]) -> io::Result<Log> {
     let texts = phrases.iter().map(|phrase| phrase.text);
-    let finder = AhoCorasick::builder().kind(Some(AhoCorasickKind::DFA)).build(texts).map_err(io::Error::other)?;
+    let finder =
+        AhoCorasick::builder().kind(Some(AhoCorasickKind::DFA)).build(texts).map_err(io::Error::other)?;
     let mut scan = Scan { phrases, finder, seen: vec![None; phrases.len()], line: 1, best: None };
     let (mut input, mut block, mut ends_whole) = (Utf8::new(input)?, Vec::new(), true);
     loop {
@@ -37,7 +38,10 @@ pub fn scan(input: impl Read, phrases: &[Phrase]) -> io::Result<Log> {
         scan.read(&block);
         if !more {
             scan.end_line();
-            return Ok(Log { lines: scan.line - u64::from(ends_whole), sightings: scan.seen.into_iter().flatten().collect() });
+            return Ok(Log {
+                lines: scan.line - u64::from(ends_whole),
+                sightings: scan.seen.into_iter().flatten().collect(),
+            });
         }
         block.clear();
         block.extend(rest);
@@ -61,7 +65,9 @@ impl Scan<'_> {
             counted = found.end();
             let index = found.pattern().as_usize();
             let has = |with: &str| memmem::find(line_around(text, found.end()), with.as_bytes()).is_some();
-            if self.best.is_none_or(|best| index < best) && self.phrases.get(index).is_some_and(|phrase| phrase.with.is_none_or(has)) {
+            if self.best.is_none_or(|best| index < best)
+                && self.phrases.get(index).is_some_and(|phrase| phrase.with.is_none_or(has))
+            {
                 self.best = Some(index);
             }
         }
@@ -78,8 +84,11 @@ impl Scan<'_> {
 
     fn end_line(&mut self) {
         let line = self.line;
-        if let Some((seen, phrase)) = self.best.take().and_then(|best| self.seen.get_mut(best).zip(self.phrases.get(best))) {
-            let sighting = seen.get_or_insert(Sighting { phrase: *phrase, lines: 0, first_line: line, last_line: line });
+        if let Some((seen, phrase)) =
+            self.best.take().and_then(|best| self.seen.get_mut(best).zip(self.phrases.get(best)))
+        {
+            let sighting =
+                seen.get_or_insert(Sighting { phrase: *phrase, lines: 0, first_line: line, last_line: line });
             (sighting.lines, sighting.last_line) = (sighting.lines + 1, line);
         }
     }
@@ -96,7 +105,8 @@ fn line_around(text: &[u8], at: usize) -> &[u8] {
 mod tests {
     use super::*;
 
-    const PHRASES: [Phrase; 2] = [Phrase { text: "expired", with: Some("license") }, Phrase { text: "forbidden", with: None }];
+    const PHRASES: [Phrase; 2] =
+        [Phrase { text: "expired", with: Some("license") }, Phrase { text: "forbidden", with: None }];
 
     fn found(text: &str) -> Vec<(&'static str, u64, u64)> {
         let log = scan(text.as_bytes(), &PHRASES).unwrap();
@@ -105,7 +115,10 @@ mod tests {
 
     #[test]
     fn a_line_counts_for_its_first_phrase_only() {
-        assert_eq!(found("license\nexpired\nForbidden: license expired\nforbidden"), [("expired", 1, 3), ("forbidden", 1, 4)]);
+        assert_eq!(
+            found("license\nexpired\nForbidden: license expired\nforbidden"),
+            [("expired", 1, 3), ("forbidden", 1, 4)]
+        );
     }
 
     #[test]
