@@ -14,6 +14,8 @@ pub enum Call {
     OwnEvent,
     /// The same, and a mapping of this many bytes after its first page.
     OwnEventMapped(usize),
+    /// A cycle counter on the caller.
+    OwnCounter,
     /// A clock event on a whole CPU.
     CpuEvent,
     /// A program of a sampler's type, which does nothing.
@@ -59,6 +61,11 @@ pub fn attempt(call: Call) -> io::Result<Outcome> {
     })
 }
 
+/// Whether a hardware cycles counter can be opened here (so a sampler might use no timer).
+pub fn has_hardware_counters() -> bool {
+    attempt(Call::OwnCounter).is_ok_and(|outcome| outcome == Outcome::Worked)
+}
+
 fn make(call: Call) -> io::Result<()> {
     const MAP_CREATE: u32 = 0;
     const RING_BUFFER: u32 = 27;
@@ -68,6 +75,7 @@ fn make(call: Call) -> io::Result<()> {
         [0xa1bf, 0xffff_fff8_0000_0107, 0x8_0000_02b7, 0x03b7, 0x71_0000_0085, 0xb7, 0x95];
     match call {
         Call::OwnEvent => sys::open_idle_clock(None).map(drop),
+        Call::OwnCounter => sys::open_idle_counter().map(drop),
         Call::OwnEventMapped(bytes) => {
             let (event, access) = (sys::open_idle_clock(None)?, libc::PROT_READ | libc::PROT_WRITE);
             let length = bytes + page_size();

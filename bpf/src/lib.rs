@@ -18,11 +18,11 @@ mod sampler;
 mod sys;
 mod ticks;
 
+pub use access::has_hardware_counters;
 pub use error::Error;
 pub use inventory::{Inventory, Link, Map, Program, RunTimeStats, inventory, perf_events_held};
 pub use life::{LifeEvent, LifeKind};
 pub use probes::Probes;
 pub use returns::{ReturnWatch, Returns};
 pub use sampler::{Sample, Sampler};
-pub use sys::has_hardware_counters;
 pub use ticks::Ticks;

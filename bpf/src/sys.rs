@@ -34,10 +34,9 @@ const EXCLUDE_KERNEL: u64 = 1 << 5;
 const EXCLUDE_HYPERVISOR: u64 = 1 << 6;
 const REMOVE_ON_EXEC: u64 = 1 << 36;
 
-/// Whether a hardware cycles counter can be opened here (so a sampler might use no timer).
-pub fn has_hardware_counters() -> bool {
+pub fn open_idle_counter() -> io::Result<OwnedFd> {
     let flags = DISABLED | EXCLUDE_KERNEL | EXCLUDE_HYPERVISOR;
-    open_event(Attributes { kind: HARDWARE, flags, ..Attributes::default() }, 0).is_ok()
+    open_event(Attributes { kind: HARDWARE, flags, ..Attributes::default() }, 0)
 }
 
 /// A clock event that is never enabled: on the caller's user space, or on all that a CPU runs.

@@ -11,10 +11,12 @@ use crate::evidence::cpu::{CpuEvidence, CpuObstacle, CpuTrial};
 use crate::evidence::launcher::LauncherEvidence;
 use crate::evidence::{Ending, Run};
 use crate::host::deadline::Deadline;
+use crate::host::node;
 use crate::host::run_folder::RunFolder;
 use crate::judge::launcher::breaks;
 use crate::plan::cpu::{BISECT_LENGTH, CpuPlan};
 use crate::profiler::Profiler;
+use crate::profiler::need::Need;
 use crate::trial::agent::Source;
 use crate::trial::cpu::CpuRunner;
 
@@ -32,7 +34,7 @@ pub fn run(
             let launcher =
                 program.map(|program| launcher::survey(profiler, program, Use::Cpu, &folder, &deadline));
             let runner = CpuRunner { profiler, plan, folder: &folder, deadline: &deadline, watcher };
-            phase(runner, &source, launcher.transpose()?.flatten(), &mut Probes::load())?
+            phase(runner, &source, launcher.transpose()?.flatten(), &mut node::probes::load())?
         }
         Err(refusals) => {
             CpuEvidence { obstacle: Some(CpuObstacle::NoRunFolder(refusals)), ..CpuEvidence::default() }
@@ -50,6 +52,7 @@ pub fn phase(
     let agent = &runner.plan.agent;
     let mut evidence = CpuEvidence {
         probes_refused: probes.as_ref().err().cloned(),
+        access: node::probes::access(),
         hardware_counters: selftest_bpf::has_hardware_counters(),
         output_readable: match source {
             Ok(source) if launcher.is_none() => source.output(agent).is_some(),
@@ -61,6 +64,11 @@ pub fn phase(
     match source {
         Err(obstacle) => evidence.obstacle = Some(obstacle.clone()),
         Ok(_) if probes.is_err() && agent.is_reference() => evidence.obstacle = Some(CpuObstacle::NoBpf),
+        Ok(Source::Start { .. })
+            if evidence.access.kernel.locks_up() && runner.profiler.needs.contains(&Need::Bpf) =>
+        {
+            evidence.obstacle = Some(CpuObstacle::NoBpf);
+        }
         Ok(_) if evidence.launcher.as_ref().is_some_and(|launcher| launcher.unanswered.is_some()) => {}
         Ok(source) => {
             if evidence.baseline.insert(runner.baseline()?).ending == Ending::Clean {

@@ -167,7 +167,7 @@ impl Campaign<'_> {
     fn observe(&mut self, source: Option<Found>) -> Result<(), Halt> {
         let plan = self.runner.plan;
         self.trial(Purpose::WarmUp, Arm::Baseline, None)?;
-        let mut probes = Probes::load();
+        let mut probes = crate::host::node::probes::load();
         let launcher =
             self.evidence.cpu.as_ref().and_then(|cpu| cpu.launcher.as_ref()).zip(plan.profiler.launcher());
         self.runner.launcher =

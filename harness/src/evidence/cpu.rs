@@ -8,6 +8,7 @@ use selftest_protocol::counters::Counts;
 use selftest_protocol::sample::Usage;
 
 use super::launcher::{LaunchRecord, LauncherEvidence};
+use super::node::NodeFacts;
 use super::output::OutputError;
 use super::{Ending, Stop};
 
@@ -16,6 +17,8 @@ pub struct CpuEvidence {
     pub obstacle: Option<CpuObstacle>,
     /// Why there was no witness.
     pub probes_refused: Option<selftest_bpf::Error>,
+    /// What the kernel allows us, and so an agent that we start.
+    pub access: NodeFacts,
     /// If so, a sampler may need no timer.
     pub hardware_counters: bool,
     /// Whether the agent has an output that can be read from here.

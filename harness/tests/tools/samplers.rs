@@ -103,7 +103,7 @@ pub fn perf_without_privileges_is_judged_by_its_output() -> Result<(), Missing> 
     if paranoid.trim().parse::<i32>().unwrap() <= 2 {
         run.exits(0).has("cpu.unwound", "skip access.capabilities").has("cpu.delivered", "pass");
     } else {
-        run.exits(1).has("cpu.attached", "fail access.capabilities");
+        run.exits(1).has("cpu.attached", "fail access.perf-paranoid");
     }
     Ok(())
 }

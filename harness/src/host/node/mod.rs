@@ -5,6 +5,7 @@ pub mod ask;
 pub mod credentials;
 mod folder;
 pub mod kernel;
+pub mod probes;
 
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::path::{Path, PathBuf};

@@ -2,7 +2,11 @@
 
 use super::{CpuCase, was_oom_killed};
 use crate::evidence::cpu::{AgentRecord, CpuObstacle, Gone};
-use crate::judge::causes;
+use crate::evidence::node::NodeFacts;
+use crate::judge::causes::{self, Cause};
+use crate::judge::doctor::log::named_fault;
+use crate::judge::node::unmet;
+use crate::profiler::need::Need;
 use crate::report::check::Finding;
 use crate::text::last_lines;
 
@@ -18,14 +22,24 @@ pub fn absent(case: CpuCase) -> Option<Finding> {
                 .fail(format!("the kernel killed it for lack of memory{}", last_words(record))),
         );
     }
-    gone(record, case.evidence.probes_refused.as_ref().is_some_and(selftest_bpf::Error::is_denied))
+    gone(record, Some(&case.evidence.access))
 }
 
-/// `unprivileged` is whether the kernel denied our own probes, which makes a complaint about permission believable.
-pub fn gone(record: &AgentRecord, unprivileged: bool) -> Option<Finding> {
+/// Why the kernel refused an agent that complains of it. One that we started is allowed what we are.
+pub fn denial(record: &AgentRecord, access: &NodeFacts) -> Option<Cause> {
+    const COMPLAINTS: [&str; 5] =
+        ["permission", "not permitted", "not implemented", "perf_event_paranoid", "root"];
     let log = record.log.to_lowercase();
-    let denied =
-        ["permission", "not permitted", "perf_event_paranoid", "root"].iter().any(|word| log.contains(word));
+    let killed = matches!(&record.gone, Some(Gone::Exited(Some(status))) if status == "SIGSYS");
+    let mut needs = [Need::PerfEvents, Need::CpuPerfEvents, Need::Bpf];
+    if log.contains("bpf") && !log.contains("perf_event") {
+        needs.reverse();
+    }
+    let complains = killed || COMPLAINTS.iter().any(|word| log.contains(word));
+    unmet(access, &needs)?.cause().filter(|cause| complains && cause.id.starts_with("access."))
+}
+
+pub fn gone(record: &AgentRecord, access: Option<&NodeFacts>) -> Option<Finding> {
     Some(match record.gone.as_ref()? {
         Gone::NeverStarted(error) => {
             causes::AGENT_NOT_RUNNING.fail(format!("it could not be started: {error}"))
@@ -36,9 +50,15 @@ pub fn gone(record: &AgentRecord, unprivileged: bool) -> Option<Finding> {
         }
         Gone::Exited(status) => {
             let status = status.as_ref().map(|status| format!(" with {status}")).unwrap_or_default();
-            let cause =
-                if unprivileged && denied { causes::NO_PRIVILEGES } else { causes::AGENT_NOT_RUNNING };
-            cause.fail(format!("it ended early{status}{}", last_words(record)))
+            let observed = format!("it ended early{status}{}", last_words(record));
+            // A log can only guess at why a call was denied, and we have tried the call.
+            let denial = access.and_then(|access| denial(record, access));
+            match named_fault(&record.log) {
+                Some(named) if denial.is_none() || !named.cause()?.id.starts_with("access.") => {
+                    Finding { observed, ..named }
+                }
+                _ => denial.unwrap_or(causes::AGENT_NOT_RUNNING).fail(observed),
+            }
         }
     })
 }

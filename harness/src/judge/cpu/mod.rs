@@ -109,11 +109,12 @@ impl<'a> CpuCase<'a> {
         if let (Some(CpuObstacle::NoBpf), Some(error)) =
             (&self.evidence.obstacle, &self.evidence.probes_refused)
         {
-            return Some((witness::refusal(error), format!("the sampler needs BPF: {error}")));
+            return Some((witness::refusal(self, error), format!("the sampler needs BPF: {error}")));
         }
         let record = self.evidence.profiled.as_ref()?.agent.as_ref()?;
+        let cause = || agent::denial(record, &self.evidence.access).unwrap_or(causes::UNKNOWN);
         (self.plan.agent.is_reference() && record.gone.is_some())
-            .then(|| (causes::UNKNOWN, format!("the sampler could not run{}", agent::last_words(record))))
+            .then(|| (cause(), format!("the sampler could not run{}", agent::last_words(record))))
     }
 
     /// What keeps this profiler from being tried here.

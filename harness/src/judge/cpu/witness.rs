@@ -7,8 +7,10 @@ use selftest_protocol::cpu::Shape;
 
 use super::{CpuCase, stacks};
 use crate::judge::causes::{self, Cause};
+use crate::judge::node::unmet;
 use crate::judge::stats::Estimate;
 use crate::profiler::description::Unwinds;
+use crate::profiler::need::Need;
 use crate::report::check::Finding;
 use crate::units::{self, count};
 
@@ -60,19 +62,20 @@ pub fn rate(case: CpuCase, seen: &Sighted) -> Option<f64> {
     Some(seen.ticks as f64 / case.trial()?.work.cpu.as_secs_f64())
 }
 
-pub fn refusal(error: &Error) -> Cause {
-    match error {
+pub fn refusal(case: CpuCase, error: &Error) -> Cause {
+    let on_node = unmet(&case.evidence.access, &[Need::Bpf]).and_then(|finding| finding.cause());
+    on_node.unwrap_or(match error {
         error if error.is_denied() => causes::NO_PRIVILEGES,
         error if error.is_missing_btf() => causes::NO_BTF,
         _ => causes::NOT_OBSERVABLE,
-    }
+    })
 }
 
 /// What the witness saw of a trial that ended, or the reason that it can say nothing.
 fn observable(case: CpuCase, proven_by_output: bool) -> Option<Result<Sighted, Finding>> {
     let trial = case.trial()?;
     if let Some(error) = &case.evidence.probes_refused {
-        return Some(Err(refusal(error).skip(format!("no witness: {error}"))));
+        return Some(Err(refusal(case, error).skip(format!("no witness: {error}"))));
     }
     let unseen = |reason: &str| Some(Err(causes::NOT_OBSERVABLE.skip(reason)));
     let Some(seen) = sighted(case) else { return unseen("the witness could not be attached; -v says why") };

@@ -137,7 +137,7 @@ impl<'a> Case<'a> {
         let gone = self.evidence.trials.iter().find_map(|trial| match trial.ending {
             // That is for `cost.memory` to report.
             Ending::OomKilled(_) => None,
-            _ => cpu::agent::gone(trial.agent.as_ref()?, false),
+            _ => cpu::agent::gone(trial.agent.as_ref()?, self.evidence.cpu.as_ref().map(|cpu| &cpu.access)),
         });
         CpuRungs { attached: gone.or(rungs.attached), ..rungs }
     }

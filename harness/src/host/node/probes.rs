@@ -1,0 +1,24 @@
+//! Loads our probes, unless that could lock up the node or kill us.
+
+use selftest_bpf::access::Outcome;
+use selftest_bpf::{Error, Probes};
+
+use crate::evidence::node::NodeFacts;
+use crate::profiler::need::Need;
+
+/// What explains a refusal of our probes, or of an agent that we start.
+pub fn access() -> NodeFacts {
+    super::examine(&[Need::Bpf, Need::PerfEvents, Need::CpuPerfEvents])
+}
+
+pub fn load() -> Result<Probes, Error> {
+    let refusal = |detail: String| Error { call: "load the probes".into(), errno: None, detail };
+    let facts = super::examine(&[Need::Bpf]);
+    match facts.bpf.map(|attempt| attempt.outcome) {
+        _ if facts.kernel.locks_up() => {
+            Err(refusal(format!("Linux {} can lock up under eBPF sampling", facts.kernel.release)))
+        }
+        Some(Outcome::Killed(_)) => Err(refusal("the call kills its caller".into())),
+        _ => Probes::load(),
+    }
+}
