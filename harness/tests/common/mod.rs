@@ -4,6 +4,8 @@
 
 pub mod job;
 
+pub mod doctor;
+
 use std::ffi::OsStr;
 use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;

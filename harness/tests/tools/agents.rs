@@ -70,10 +70,10 @@ pub fn zymtrace_is_found_by_name_and_held_to_its_log() -> Result<(), Missing> {
 }
 
 /// A memory cgroup below our own, removed when dropped.
-struct Cgroup(PathBuf);
+pub struct Cgroup(pub PathBuf);
 
 impl Cgroup {
-    fn limited_to(bytes: &str) -> Option<Self> {
+    pub fn limited_to(bytes: &str) -> Option<Self> {
         let own = fs::read_to_string("/proc/self/cgroup").ok()?;
         let v1 = own
             .lines()
