@@ -8,8 +8,6 @@ mod nvidia;
 mod pods;
 mod process;
 mod profiler;
-#[cfg(test)]
-mod tests;
 
 use crate::evidence::Run;
 use crate::evidence::doctor::Patients;

@@ -4,6 +4,8 @@ pub mod access;
 mod amd;
 mod folder;
 pub mod kernel;
+#[cfg(test)]
+mod tests;
 
 use crate::evidence::node::{NodeFacts, Tried};
 use crate::judge::causes;

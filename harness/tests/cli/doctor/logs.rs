@@ -1,0 +1,121 @@
+//! `doctor --log`
+
+use super::{TOKEN, as_saved, reading};
+use crate::common::Run;
+
+const NO_TRACEFS: &str = include_str!("../../fixtures/doctor/agent.log");
+const HEALTHY: &str = "license is valid until 2027-01-01\nstreaming connection established\n";
+const NO_CUDA: &str = "No CUDA events collected. Does the process use CUDA?\n";
+
+fn log(text: &str) -> Run {
+    reading("--log", text)
+}
+
+fn nsys_status(level: u32, outcome: &str) -> String {
+    format!(
+        "Linux Kernel Paranoid Level = {level}\nLinux perf_event_open syscall available: {outcome}\n\
+         CPU Profiling Environment (process-tree): {outcome}\n"
+    )
+}
+
+#[test]
+fn each_fault_is_named() {
+    let faults = [
+        ("rpc error: code = PermissionDenied desc = license expired", "agent.license"),
+        ("forbidden\nlicense invalid", "agent.license"),
+        ("rpc error: code = Unauthenticated desc = unauthorized", "agent.auth-token"),
+        ("dial tcp 10.0.0.1:443: connect: connection refused", "agent.backend-unreachable"),
+        ("dial tcp 10.0.0.1:443: connect: network is unreachable", "agent.backend-unreachable"),
+        ("dns lookup failed", "agent.backend-unreachable"),
+        ("host Agent requires kernel version 5.10 or newer but got 4.15.0", "host.kernel-too-old"),
+        ("Failed to load eBPF tracer: no BTF found for kernel version 5.4.0", "host.no-btf"),
+        ("Failed to probe eBPF syscall: function not implemented", "access.seccomp"),
+        (
+            "Could not check the validity of the \"/x\" directory used to store temporary files.\nAgent launcher failed.",
+            "launcher.tmpdir",
+        ),
+        ("Network is unreachable", "launcher.loopback"),
+        (
+            &format!(
+                "{NO_CUDA}Installed CUDA driver version (13.0) is not supported by this build of Nsight Systems"
+            ),
+            "launcher.version",
+        ),
+        ("cuptiSubscribe: CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED", "injection.subscriber-conflict"),
+        ("[10:00:00.000][P:7 T:7][a.cpp:1 f][error] Unable to open /dev/kfd read-write", "gpu.kfd-access"),
+        ("[rocprof-sys][7] address of faulting memory reference: 0x8", "workload.crashed"),
+        ("Attached tracer program\nERRO[0000] Failed to start agent controller: something new", "unknown"),
+        (&nsys_status(4, "Fail"), "access.perf-paranoid"),
+        (&nsys_status(2, "Fail"), "access.seccomp"),
+    ];
+    for (text, cause) in faults {
+        log(text).blames(cause);
+    }
+}
+
+#[test]
+fn only_a_log_that_shows_work_is_healthy() {
+    log(HEALTHY).exits(0).has("log.working", "pass");
+    log(&format!("connection refused\n{HEALTHY}"))
+        .exits(0)
+        .has("log.backend", "warn agent.backend-unreachable");
+    log(&format!("{HEALTHY}connection refused\n")).blames("agent.backend-unreachable");
+    log(&format!("{HEALTHY}level=error msg=new\n")).exits(3);
+    for text in ["", "hello\nworld\n", "\0\0\0\0\0"] {
+        let unclear = log(text).exits(3).has("log.working", "inconclusive agent.log-unclear");
+        assert!(unclear.observed("log.working").contains("nothing was recognised"));
+    }
+}
+
+#[test]
+fn a_log_reads_the_same_however_it_was_saved() {
+    let clean = log(NO_TRACEFS).json()["checks"].clone();
+    let as_json = |line: &str| serde_json::json!({"log": line.replace(' ', " \x1b[0m")}).to_string() + "\n";
+    let others =
+        [NO_TRACEFS.to_uppercase().into_bytes(), NO_TRACEFS.lines().map(as_json).collect::<String>().into()];
+    for saved in as_saved(NO_TRACEFS).into_iter().chain(others) {
+        assert_eq!(reading("--log", &saved).json()["checks"], clean, "{}", String::from_utf8_lossy(&saved));
+    }
+}
+
+#[test]
+fn none_of_a_log_s_own_text_is_shown() {
+    let seen = log(&format!("x\nunauthorized: {TOKEN} was refused\n")).blames("agent.auth-token");
+    assert_eq!(seen.observed("log.backend"), "line 2 has \"unauthorized\"");
+}
+
+#[test]
+fn clue_the_paranoid_level_does_not_explain_missing_cuda_events() {
+    let seen = log(&(nsys_status(4, "Fail") + NO_CUDA)).blames("data.empty");
+    assert!(!seen.stdout.contains("access.perf-paranoid") && seen.unrelated().contains("paranoid level = 4"));
+}
+
+#[test]
+fn clue_a_good_nsys_status_does_not_show_that_nsys_works() {
+    log(&nsys_status(2, "OK")).exits(3);
+    log(&(nsys_status(4, "OK") + "Agent launcher failed.")).blames("launcher.failed-to-start");
+}
+
+#[test]
+fn clue_a_complaint_about_memlock_is_a_lack_of_privileges() {
+    log("Failed to load eBPF tracer: map create: operation not permitted (MEMLOCK may be too low, consider rlimit.RemoveMemlock)")
+        .blames("access.capabilities");
+}
+
+#[test]
+fn clue_advice_to_check_capabilities_is_kptr_restrict() {
+    log("Failed to load eBPF tracer: failed to read kernel symbols: unable to read kallsyms addresses - check capabilities")
+        .blames("host.kallsyms-hidden");
+}
+
+#[test]
+fn clue_an_attached_tracer_is_not_a_working_agent() {
+    log(NO_TRACEFS).blames("host.no-tracefs");
+    log("eBPF tracer loaded\nAttached tracer program\n").exits(3);
+}
+
+#[test]
+fn clue_missing_nvml_does_not_explain_missing_gpu_profiles() {
+    log(&format!("Failed to load NVML library\n{HEALTHY}")).exits(0).has("log.gpu", "warn gpu.nvml-missing");
+    log(&format!("Could not find libnvidia-ml.so\n{NO_CUDA}")).blames("data.empty");
+}
