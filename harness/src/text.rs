@@ -18,14 +18,22 @@ pub fn printable(text: &str) -> String {
 }
 
 pub fn last_line(text: &str) -> Option<&str> {
-    text.lines().rfind(|line| !line.trim().is_empty())
+    said(text).next()
+}
+
+/// The lines of a log from its end, without blank ones, progress bars, and what nsys prints after every run.
+fn said(log: &str) -> impl Iterator<Item = &str> {
+    let is_routine = |line: &str| {
+        line.contains('\r')
+            || line.ends_with(".nsys-rep")
+            || ["Collecting data", "Generating '", "Generated:"].iter().any(|start| line.starts_with(start))
+    };
+    log.lines().rev().map(str::trim).filter(move |line| !line.is_empty() && !is_routine(line))
 }
 
 /// The end of a log, as a clause to go after a finding.
 pub fn last_lines(log: &str) -> String {
-    // A progress bar redraws itself after a carriage return.
-    let lines = log.lines().rev().filter_map(|line| line.trim().rsplit('\r').next());
-    let mut lines: Vec<_> = lines.filter(|line| !line.is_empty()).take(3).collect();
+    let mut lines: Vec<_> = said(log).take(3).collect();
     lines.reverse();
     if lines.is_empty() { String::new() } else { format!("; its last lines: {}", lines.join(" | ")) }
 }

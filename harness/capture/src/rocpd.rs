@@ -4,13 +4,14 @@ use std::path::Path;
 
 use crate::collector::{Collector, Counts, Samples};
 use crate::database::{Database, Row, major_version};
+use crate::trace::add;
 use crate::{Error, Frame, Trace};
 
 const FIRST_SCHEMA: u64 = 3;
 const KNOWN_SCHEMA: u64 = 4;
 /// A thread's samples lie under one region with this name, which is no frame.
 const WRAPPER: &str = "samples [rocprof-sys]";
-/// Thread sampling also writes to `samples`, under categories that start with `thread_`.
+/// Thread sampling has counters too, whose names start with `thread_`.
 const WHOLE_PROCESS: [&str; 4] = ["process_", "cpu_", "amd_smi", "device_"];
 
 pub fn read_rocpd(path: &Path) -> Result<Trace, Error> {
@@ -33,12 +34,17 @@ pub fn read_rocpd(path: &Path) -> Result<Trace, Error> {
     })?;
     database.select("pid, category, name", "regions", "", |row| region(&row, &mut into))?;
     samples(&database, &mut into)?;
-    database.select("pid, category", "samples", "", |row| {
-        if WHOLE_PROCESS.iter().any(|start| row.text(1).starts_with(start)) {
-            into.process(pid(&row))?.process_samples += 1;
-        }
-        Ok(())
-    })?;
+    // The view `samples` hides these, because they have no thread.
+    if database.has_column("rocpd_pmc_event", "pmc_id") && database.has_column("rocpd_info_pmc", "name") {
+        let joins = "AS process JOIN rocpd_info_pmc AS counter ON counter.pid = process.id \
+                     JOIN (SELECT pmc_id, count(*) AS readings FROM rocpd_pmc_event GROUP BY pmc_id) ON pmc_id = counter.id";
+        database.select("process.pid, counter.name, readings", "rocpd_info_process", joins, |row| {
+            if WHOLE_PROCESS.iter().any(|start| row.text(1).starts_with(start)) {
+                add(&mut into.process(pid(&row))?.process_samples, row.integer(2).unsigned_abs());
+            }
+            Ok(())
+        })?;
+    }
     database.select("pid, substr(command, 1, 256)", "processes", "", |row| {
         // Only the program: its arguments may hold secrets.
         if let Some(process) = into.trace.processes.get_mut(&pid(&row)) {

@@ -181,7 +181,7 @@ fn a_program_that_only_waited_points_at_another() {
 fn rocprof_sys_files_and_folders() {
     let folder = scratch();
     let rocpd = |name: &str, rows: &str| database(folder.path().join(name), &format!("{ROCPD}{rows}"));
-    let readings = rocpd("rocpd-7.db", "INSERT INTO sample_run VALUES (7, 'process_memory_hwm');");
+    let readings = rocpd("rocpd-7.db", "INSERT INTO rocpd_pmc_event VALUES (1);");
     assert_fails(inspect(&readings), "file.samples", "data.empty");
     rocpd("rocpd-8.db", "INSERT INTO kernel_run VALUES (8, 'add.kd', 1, 2);");
     let report = inspect(folder.path()).exits(0).json();

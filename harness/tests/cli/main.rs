@@ -12,5 +12,7 @@ mod healthy;
 mod hip;
 mod inject;
 mod inspect;
+mod launchers;
+mod memory;
 mod node;
 mod planted;

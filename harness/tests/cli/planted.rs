@@ -26,12 +26,6 @@ fn a_leak() {
 }
 
 #[test]
-fn a_leak_is_stopped_at_the_memory_limit() {
-    let run = run(&mut simulated("--plant leak=16KiB --memory-limit 64Mi")).exits(1);
-    assert!(run.has("cost.memory", "fail memory.unbounded").observed("cost.memory").contains("was stopped"));
-}
-
-#[test]
 fn dropped_records() {
     let run = run(&mut simulated("--plant drop=5%")).exits(1).has("gpu.delivered", "fail data.lost");
     assert_eq!(run.metric("kernels_recorded"), (run.metric("kernels_executed") * 0.95).floor());

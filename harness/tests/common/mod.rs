@@ -17,6 +17,21 @@ use tempfile::TempDir;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_selftest");
 
+/// An agent that spins for a fifth of the time, and takes 100 KiB every 10 ms.
+pub const HUNGRY_AGENT: &str = "
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+void *volatile kept;
+int main(void) {
+    for (;;) {
+        kept = memset(malloc(100 << 10), 1, 100 << 10);
+        for (clock_t until = clock() + 2000; clock() < until;) {}
+        usleep(8000);
+    }
+}";
+
 pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
 }

@@ -1,13 +1,13 @@
 //! Vendors' agents and libraries, with the probes.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
 use crate::common::{
     BINARY, Background, compile, cpu, describe, isolated, repository, run, scratch, simulated, vendor,
 };
-use crate::toolbox::{Missing, privileges};
+use crate::toolbox::{Cgroup, Missing, privileges};
 
 pub fn uprobes_prove_what_the_forwarder_cannot() -> Result<(), Missing> {
     privileges()?;
@@ -69,33 +69,9 @@ pub fn zymtrace_is_found_by_name_and_held_to_its_log() -> Result<(), Missing> {
     Ok(())
 }
 
-/// A memory cgroup below our own, removed when dropped.
-struct Cgroup(PathBuf);
-
-impl Cgroup {
-    fn limited_to(bytes: &str) -> Option<Self> {
-        let own = fs::read_to_string("/proc/self/cgroup").ok()?;
-        let v1 = own
-            .lines()
-            .find_map(|line| Some(("memory", line.split_once(":memory:")?.1, "memory.limit_in_bytes")));
-        let (mount, path, limit) =
-            v1.or_else(|| Some(("", own.trim().strip_prefix("0::")?, "memory.max")))?;
-        let cgroup =
-            Self(format!("/sys/fs/cgroup/{mount}{path}/selftest-test-{}", std::process::id()).into());
-        fs::create_dir(&cgroup.0).and_then(|()| fs::write(cgroup.0.join(limit), bytes)).ok().map(|()| cgroup)
-    }
-}
-
-impl Drop for Cgroup {
-    fn drop(&mut self) {
-        let _ = fs::remove_dir(&self.0);
-    }
-}
-
 pub fn an_oom_killed_agent_is_named() -> Result<(), Missing> {
     privileges()?;
-    let cgroup =
-        Cgroup::limited_to("32M").ok_or(Missing::Needed("no memory cgroup can be made below ours".into()))?;
+    let cgroup = Cgroup::limited_to("32M")?;
     let folder = scratch();
     let source = "#include <sys/mman.h>\n#include <unistd.h>\nint main(void) { usleep(300000); mlockall(MCL_FUTURE); mmap(0, 1 << 28, 3, MAP_PRIVATE | MAP_ANON, -1, 0); }";
     let hog = compile(source, folder.path().join("hog"), &[]);

@@ -7,32 +7,13 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::common::{BINARY, Run, compile, isolated, repository, run, scratch};
-use crate::toolbox::{Missing, in_private, profiler, real_nsys};
+use crate::toolbox::{DENY_PERF_EVENTS, Missing, in_private, profiler, real_nsys};
 
 const SPIN: &str = "
 #include <time.h>
 volatile long turns;
 __attribute__((noinline)) void known_leaf(void) { for (int i = 0; i < 1000000; i++) turns++; }
 int main(void) { while (clock() < CLOCKS_PER_SEC * 6 / 10) known_leaf(); }";
-
-const DENY_PERF_EVENTS: &str = "
-#include <errno.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-int main(int count, char **arguments) {
-    struct sock_filter rules[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_perf_event_open, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    };
-    struct sock_fprog filter = {4, rules};
-    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter)) return 1;
-    return execvp(arguments[1], arguments + 1);
-}";
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {
     use crate::inspect;

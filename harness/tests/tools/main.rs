@@ -24,6 +24,9 @@ mod inspect;
 mod kernels;
 mod layouts;
 mod machine;
+mod memory;
+mod nsys;
+mod rocprof;
 mod samplers;
 mod symbols;
 mod toolbox;
@@ -71,7 +74,18 @@ fn main() -> std::process::ExitCode {
         symbols::nvml_declares_all_that_the_stand_in_has(12),
         symbols::nvml_declares_all_that_the_stand_in_has(13),
     ];
-    let tests = [tests, doctor::tests(), hip::tests(), inspect::tests()].into_iter().flatten().collect();
+    let tests = [
+        tests,
+        doctor::tests(),
+        hip::tests(),
+        inspect::tests(),
+        memory::tests(),
+        nsys::tests(),
+        rocprof::tests(),
+    ]
+    .into_iter()
+    .flatten()
+    .collect();
     // One at a time: a program that one thread is unpacking cannot be run while another thread forks.
     libtest_mimic::run(&Arguments { test_threads: Some(1), ..Arguments::from_args() }, tests).exit_code()
 }

@@ -1,11 +1,32 @@
 //! Finds what `ci/setup` installed.
 
 use std::env::var_os;
+use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
 use selftest::parts::Parts;
 use tempfile::TempDir;
+
+/// The source of a program that runs its arguments under a seccomp filter.
+pub const DENY_PERF_EVENTS: &str = "
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+int main(int count, char **arguments) {
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_perf_event_open, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    struct sock_fprog filter = {4, rules};
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter)) return 1;
+    return execvp(arguments[1], arguments + 1);
+}";
 
 /// Why a test cannot run here.
 pub enum Missing {
@@ -75,4 +96,39 @@ pub fn unpacked() -> (TempDir, Parts) {
     let folder = crate::common::scratch();
     let parts = Parts::unpack(folder.path(), true).unwrap();
     (folder, parts)
+}
+
+/// A memory cgroup below our own, removed when dropped.
+pub struct Cgroup(pub PathBuf);
+
+impl Cgroup {
+    pub fn limited_to(bytes: &str) -> Result<Self, Missing> {
+        Self::create(bytes).ok_or(Missing::Needed("no memory cgroup can be made below ours".into()))
+    }
+
+    /// The same command, which first moves in here.
+    pub fn running(&self, command: &Command) -> Command {
+        let mut inside = crate::common::isolated("sh");
+        inside.args(["-c", r#"echo $$ >"$0/cgroup.procs" && exec "$@""#]).arg(&self.0);
+        inside.arg(command.get_program()).args(command.get_args());
+        inside
+    }
+
+    fn create(bytes: &str) -> Option<Self> {
+        let own = fs::read_to_string("/proc/self/cgroup").ok()?;
+        let v1 = own
+            .lines()
+            .find_map(|line| Some(("memory", line.split_once(":memory:")?.1, "memory.limit_in_bytes")));
+        let (mount, path, limit) =
+            v1.or_else(|| Some(("", own.trim().strip_prefix("0::")?, "memory.max")))?;
+        let cgroup =
+            Self(format!("/sys/fs/cgroup/{mount}{path}/selftest-test-{}", std::process::id()).into());
+        fs::create_dir(&cgroup.0).and_then(|()| fs::write(cgroup.0.join(limit), bytes)).ok().map(|()| cgroup)
+    }
+}
+
+impl Drop for Cgroup {
+    fn drop(&mut self) {
+        let _ = fs::remove_dir(&self.0);
+    }
 }

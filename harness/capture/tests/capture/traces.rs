@@ -132,7 +132,7 @@ fn rocpd_frames_become_samples_and_databases_merge() {
             (7, 70, 5, 'host', 'leaf'), (7, 70, 6, 'rocm_hip_api', 'hipInit');
         UPDATE region_run SET call_stack = '{"file": "/app"}' WHERE name = 'main';
         UPDATE region_run SET call_stack = 'no json', extdata = '{"file": "/lib.so"}' WHERE name = 'leaf';
-        INSERT INTO sample_run VALUES (7, 'process_memory_hwm'), (7, 'thread_cpu_time');"#;
+        INSERT INTO rocpd_pmc_event VALUES (1), (2);"#;
     let mut trace = read_rocpd(&database(folder.path(), ROCPD, rows)).unwrap();
     assert_eq!(stacks(&trace), ["2x 7: leaf@/lib.so main@/app", "1x 7: worker@?"]);
     let app = &trace.processes[&7];

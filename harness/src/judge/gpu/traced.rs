@@ -3,7 +3,9 @@
 use super::Case;
 use crate::evidence::Ending;
 use crate::evidence::gpu::{Process, Trial};
-use crate::judge::launcher::symptom::{Symptom, fault, kernels_recorded, leader, saw_no_gpu};
+use crate::judge::launcher::symptom::{
+    Symptom, choked_on_the_driver, fault, kernels_recorded, leader, saw_no_gpu,
+};
 use crate::judge::{causes, unread};
 use crate::plan::Arm;
 use crate::report::check::Finding;
@@ -12,8 +14,11 @@ use crate::units::count;
 /// Real tracers take hold of the real driver, and see nothing of a stand-in.
 pub fn not_measurable(case: Case) -> Option<Finding> {
     let mut launches = case.evidence.witness()?.processes.iter().map(|process| process.launch.as_ref());
-    let blind =
-        launches.all(|launch| launch.is_some_and(|launch| launch.trace().is_some() && saw_no_gpu(launch)));
+    let blind = launches.all(|launch| {
+        launch.is_some_and(|launch| {
+            choked_on_the_driver(launch) || launch.trace().is_some() && saw_no_gpu(launch)
+        })
+    });
     (blind && case.simulated() && case.plan.profiler.traces_kernels()).then(|| {
         causes::SIMULATOR_UNSUPPORTED.inconclusive(format!(
             "not measurable: {} records no kernels on the simulator",

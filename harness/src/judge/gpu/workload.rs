@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use selftest_protocol::workload::Role;
 
-use super::Case;
-use crate::evidence::Ending;
+use super::{Case, cost_memory, traced};
 use crate::evidence::gpu::Trial;
+use crate::evidence::{Ending, Victim};
 use crate::judge::{causes, endings, stats};
 use crate::plan::Arm;
 use crate::plan::gpu::Purpose;
@@ -37,6 +37,14 @@ fn bad_ending(case: Case, trial: &Trial) -> Option<Finding> {
         }
         (Ending::Died { .. }, Some(line)) if case.simulator_lacks(line) => {
             Some(causes::SIMULATOR_UNSUPPORTED.inconclusive(line))
+        }
+        (Ending::Died { .. }, _)
+            if trial.purpose == Purpose::Witness && traced::not_measurable(case).is_some() =>
+        {
+            traced::not_measurable(case)
+        }
+        (Ending::OomKilled(Victim::Workload), _) if trial.arm == Arm::Profiled => {
+            cost_memory::bounded(case).map(|memory| causes::WORKLOAD_OOM_KILLED.fail(memory.observed))
         }
         (ending, line) => endings::finding(ending, trial.arm, line),
     }

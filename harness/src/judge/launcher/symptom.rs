@@ -5,8 +5,8 @@ use selftest_protocol::cpu::{CHAIN, LEAVES};
 use selftest_protocol::marks;
 use selftest_protocol::workload::{SPIN_KERNEL, TICK_KERNEL};
 
-use crate::evidence::Ending;
 use crate::evidence::launcher::{LaunchRecord, Target};
+use crate::evidence::{Ending, Stage};
 use crate::judge::{causes, endings, unread};
 use crate::plan::Arm;
 use crate::profiler::launcher::Feature;
@@ -44,7 +44,9 @@ pub fn fault(launch: &LaunchRecord, simulated: bool) -> Option<Fault> {
         let finding = endings::finding(&launch.ending, Arm::Profiled, last_line(&launch.log));
         let its_own_doing =
             matches!(launch.ending, Ending::Died { .. } | Ending::Hung { .. } | Ending::Failed(_));
-        return finding.filter(|_| its_own_doing).map(of(Symptom::EndedBadly));
+        return finding
+            .filter(|_| its_own_doing && !(simulated && choked_on_the_driver(launch)))
+            .map(of(Symptom::EndedBadly));
     }
     complaint(launch).map(of(Symptom::Complained)).or_else(|| match launch.output.as_ref()? {
         Err(error) => Some(unread(error, ""))
@@ -111,7 +113,8 @@ fn lacks(launch: &LaunchRecord, trace: &Trace, feature: Feature) -> Option<Findi
     };
     // The GPU workload may sleep through most of a trial, so its samples are not looked for.
     match feature {
-        Feature::ContextSwitches if on_cpu && process.context_switches == 0 => {
+        // With no PMU, nsys records switches only together with samples.
+        Feature::ContextSwitches if on_cpu && process.context_switches == 0 && sampled(launch, &LEAVES) => {
             Some(causes::DATA_EMPTY.fail("no context switches of the workload"))
         }
         Feature::Sampling if on_cpu && !sampled(launch, &LEAVES) => {
@@ -136,13 +139,23 @@ fn lacks(launch: &LaunchRecord, trace: &Trace, feature: Feature) -> Option<Findi
     }
 }
 
-/// Records of the workload's kernels. AMD's names end in `.kd`.
+/// Records of the workload's kernels.
 pub fn kernels_recorded(launch: &LaunchRecord) -> u64 {
-    let is_known = |name: &str| {
-        [TICK_KERNEL, SPIN_KERNEL].iter().any(|known| name.as_bytes().starts_with(known.to_bytes()))
-    };
+    let is_known =
+        |name: &str| [TICK_KERNEL, SPIN_KERNEL].iter().any(|known| name.as_bytes() == known.to_bytes());
     let kernels = leader(launch).into_iter().flat_map(|process| &process.kernels);
     kernels.filter(|(name, _)| is_known(name)).fold(0, |sum, (_, records)| sum.saturating_add(*records))
+}
+
+/// nsys's library throws inside `cuInit` when the driver lacks NVIDIA's private tables, as a stand-in does.
+pub fn choked_on_the_driver(launch: &LaunchRecord) -> bool {
+    let threw = ["foreign exceptions", "terminate called"].iter().any(|words| launch.log.contains(words));
+    threw
+        && !launch.pids.is_empty()
+        && matches!(
+            (launch.target, &launch.ending),
+            (Target::Gpu { .. }, Ending::Died { stage: Stage::Starting, .. })
+        )
 }
 
 pub fn saw_no_gpu(launch: &LaunchRecord) -> bool {
