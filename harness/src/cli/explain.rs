@@ -9,6 +9,7 @@ use super::Error;
 use super::output::screen_width;
 use crate::judge::causes::{self, Cause};
 use crate::report::Verdict;
+use crate::report::terminal::fix::pasteable;
 use crate::report::terminal::page::{BOLD, LABEL, Page, shortened};
 
 #[derive(Args)]
@@ -55,7 +56,8 @@ fn entry(cause: Cause) -> Value {
 
 fn in_full(page: &Page, cause: Cause) -> Vec<String> {
     let basis = format!("{:?}", cause.basis).to_lowercase();
-    let fix = cause.fix.lines().enumerate().map(|(index, line)| (if index == 0 { "Fix" } else { "" }, line));
+    let fix = pasteable(cause.fix, page.width - LABEL);
+    let fix = fix.lines().enumerate().map(|(index, line)| (if index == 0 { "Fix" } else { "" }, line));
     let parts =
         [("Cause", cause.id), ("Evidence", cause.evidence()), ("Basis", &basis)].into_iter().chain(fix);
     parts.flat_map(|(label, text)| page.labelled(label, BOLD, LABEL, text)).collect()

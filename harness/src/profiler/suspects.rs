@@ -42,6 +42,12 @@ impl Suspects {
         })
     }
 
+    /// Whether the workload must name a library in its own environment.
+    pub fn injects(&self) -> bool {
+        let is_reference = self.named.as_ref().is_some_and(|named| named.name == super::reference::NAME);
+        self.launcher().is_none() && (is_reference || self.libraries().next().is_some())
+    }
+
     /// It goes by the file's name, since a container may mount it anywhere.
     pub fn own_library(&self, path: &str) -> bool {
         self.libraries().any(|library| library.file_name() == Path::new(path).file_name())

@@ -42,8 +42,16 @@ impl<R: Read> Utf8<R> {
     }
 }
 
-/// Takes out sequences such as `ESC [ 31 m`, also as JSON spells them.
-pub fn strip_colours(text: &mut Vec<u8>) {
+/// Takes out sequences such as `ESC [ 31 m`, also as JSON spells them, and makes a no-break space a plain one.
+pub fn tidy(text: &mut Vec<u8>) {
+    const NO_BREAK_SPACE: &[u8] = "\u{a0}".as_bytes();
+    if memmem::find(text, NO_BREAK_SPACE).is_some() {
+        text.dedup_by(|second, first| {
+            let is_one = [*first, *second] == NO_BREAK_SPACE;
+            *first = if is_one { b' ' } else { *first };
+            is_one
+        });
+    }
     for lead in [&b"\x1b["[..], br"\u001b[", br"\u001B["] {
         if lead.first().and_then(|first| memchr(*first, text)).is_none() {
             continue;
@@ -68,7 +76,7 @@ mod tests {
     #[test]
     fn colours_go_and_line_ends_stay() {
         let mut text = b"a\x1b[1;31mb\\u001b[0mc\x1b[\nd\x1b[".to_vec();
-        strip_colours(&mut text);
+        tidy(&mut text);
         assert_eq!(text, b"abc\nd");
     }
 }

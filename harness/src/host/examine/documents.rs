@@ -5,7 +5,7 @@ use std::io::Read;
 use regex_lite::Regex;
 use serde_json::Value;
 
-use crate::text::plain::{Utf8, strip_colours};
+use crate::text::plain::{Utf8, tidy};
 
 const MOST_BYTES: usize = 128 << 20;
 
@@ -18,7 +18,7 @@ pub fn read(input: impl Read) -> Result<Vec<Value>, String> {
     {
         return Err("it is over 128 MiB: ask kubectl for one namespace or one node".into());
     }
-    strip_colours(&mut bytes);
+    tidy(&mut bytes);
     let text = without_clutter(&String::from_utf8_lossy(&bytes));
     let documents = if text.trim_start().starts_with(['{', '[']) { json(&text) } else { yaml(&text) }?;
     Ok(documents.into_iter().map(plain).collect())
@@ -34,11 +34,7 @@ fn without_clutter(text: &str) -> String {
         ["Warning: ", "```", "No resources found"].iter().any(|start| line.starts_with(start))
             || !line.starts_with([' ', '-', '{', '[', '"']) && line.contains("kubectl ")
     };
-    let text = text
-        .replace("\r\n", "\n")
-        .replace('\r', "\n")
-        .replace('\u{a0}', " ")
-        .replace(['\u{feff}', '\u{fffd}'], "");
+    let text = text.replace("\r\n", "\n").replace('\r', "\n").replace(['\u{feff}', '\u{fffd}'], "");
     let mut plain = String::with_capacity(text.len());
     for line in text.lines() {
         let may_have_prefix = line.starts_with(|first: char| first == '[' || first.is_ascii_digit());

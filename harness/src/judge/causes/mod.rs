@@ -102,6 +102,8 @@ mod gpu;
 mod host;
 mod injection;
 mod launcher;
+#[cfg(test)]
+mod page;
 mod run;
 mod workload;
 
@@ -114,38 +116,3 @@ pub use self::injection::*;
 pub use self::launcher::*;
 pub use self::run::*;
 pub use self::workload::*;
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    const INTRODUCTION: &str = "\
-# Causes
-
-Every check that does not pass names one of these in its `cause` field. A cause is *observed* when the evidence
-shows it, and *inferred* when it is the best fit. This page is made from `harness/src/judge/causes/`:
-`SELFTEST_BLESS=1 cargo test causes` rewrites it.
-
-| Cause | Evidence | Basis | Fix |
-|---|---|---|---|
-";
-
-    #[test]
-    fn the_docs_page_matches_the_entries() {
-        let row = |cause: &Cause| {
-            let basis = format!("{:?}", cause.basis).to_lowercase();
-            format!(
-                "| `{}` | {} | {basis} | {} |\n",
-                cause.id,
-                cause.evidence(),
-                cause.fix.replace('\n', " ")
-            )
-        };
-        let page = INTRODUCTION.to_owned() + &all().iter().map(row).collect::<String>();
-        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/causes.md");
-        if std::env::var_os("SELFTEST_BLESS").is_some() {
-            std::fs::write(path, &page).unwrap();
-        }
-        assert_eq!(std::fs::read_to_string(path).unwrap(), page);
-    }
-}

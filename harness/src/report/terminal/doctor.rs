@@ -1,9 +1,8 @@
 //! The screen of `selftest doctor`: the verdict, the checks, what is unrelated, and what to do.
 
-use std::slice;
-
 use anstyle::Style;
 
+use super::fix::pasteable;
 use super::page::{LABEL, Page, colour, shortened};
 use crate::report::Report;
 use crate::report::check::{Check, Status};
@@ -15,8 +14,15 @@ const MOST_FIXES: usize = 4;
 pub fn sections(page: &Page, report: &Report) -> Vec<Vec<String>> {
     let asides = report.examination.as_ref().map(|examination| asides(page, examination));
     let mut sections = vec![page.heading(report), rows(page, &report.checks), asides.unwrap_or_default()];
-    sections.extend(to_fix(&report.checks).into_iter().map(|check| page.advice(slice::from_ref(check))));
+    sections.extend(to_fix(&report.checks).into_iter().map(|check| advice(page, check.clone())));
     sections
+}
+
+fn advice(page: &Page, mut check: Check) -> Vec<String> {
+    if let Some(diagnosis) = &mut check.finding.diagnosis {
+        diagnosis.fix = pasteable(&diagnosis.fix, page.width - LABEL);
+    }
+    page.advice(&[check])
 }
 
 /// A cluster has more checks than a screen has lines. Those that pass give way first.

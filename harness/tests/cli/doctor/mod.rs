@@ -33,6 +33,7 @@ fn as_saved(text: &str) -> Vec<Vec<u8>> {
     vec![
         each_line(|line| format!("{line}\r")),
         text.replace('\n', "\r").into(),
+        text.replace(' ', "\u{a0}").into(),
         format!("\u{feff}{text}").into(),
         utf16("\u{feff}", u16::to_le_bytes),
         utf16("\u{feff}", u16::to_be_bytes),

@@ -53,6 +53,7 @@ fn healthy_pods_pass_however_they_were_saved() {
         assert_eq!(reading("--pods", &saved).exits(0).json()["checks"], clean.json()["checks"]);
     }
     reading("--pods", &one_by_one[1]).exits(0);
+    reading("--profiler nsys --pods", one_by_one[1].replace("CUDA_", "")).exits(3);
     reading("--pods", r#"{"kind": "List", "items": []}"#).exits(3);
 }
 

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::{NO_CAPABILITIES, WITH_TRACEFS, staged};
 use crate::common::doctor::{Patient, VARIABLE, Ward, doctor, filter};
 use crate::common::{BINARY, Background, as_user, compile, isolated, run, unprivileged, vendor};
-use crate::toolbox::{Missing, privileges, real_nsys};
+use crate::toolbox::{Cgroup, Missing, privileges, real_nsys};
 
 fn start(ward: &Ward, script: &str) -> Result<Patient, Missing> {
     Ok(Patient::start(staged(ward.folder(), script)?.env("LD_LIBRARY_PATH", &ward.libraries)))
@@ -103,8 +103,7 @@ pub fn an_agent_attached_or_kept_from_it() -> Result<(), Missing> {
 
 pub fn clue_flat_rss_hides_bpf_maps_and_past_kills() -> Result<(), Missing> {
     privileges()?;
-    let cgroup = crate::agents::Cgroup::limited_to("64M")
-        .ok_or(Missing::Needed("no memory cgroup can be made below ours".into()))?;
+    let cgroup = Cgroup::limited_to("64M")?;
     let source = r#"
         #include <stdio.h>
         #include <sys/mman.h>
@@ -124,7 +123,7 @@ pub fn clue_flat_rss_hides_bpf_maps_and_past_kills() -> Result<(), Missing> {
         inside("exec ./agent")?.examined_as_agent("").has("agent.memory", "warn agent.near-memory-limit");
     assert!(seen.observed("agent.memory").contains("BPF maps 60.0 MiB"));
     assert!(seen.json()["examination"]["agent"]["resident_bytes"].as_u64().unwrap() < 8 << 20);
-    inside("./agent hog || exec ./patient")?
+    inside("exec 2>&-; ./agent hog || exec ./patient")?
         .examined_as_agent("")
         .has("agent.memory", "fail agent.oom-killed");
     Ok(())

@@ -6,7 +6,7 @@ use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use memchr::{memchr, memchr_iter, memmem, memrchr};
 
 use super::{Log, Phrase, Sighting};
-use crate::text::plain::{Utf8, strip_colours};
+use crate::text::plain::{Utf8, tidy};
 
 const BLOCK: usize = 256 << 10;
 /// How far apart the two parts of a phrase may be, and how much of an endless line is read again with the next block.
@@ -33,7 +33,7 @@ pub fn scan(input: impl Read, phrases: &[Phrase]) -> io::Result<Log> {
         let rest = block.get(again..).unwrap_or_default().to_vec();
         block.truncate(end);
         ends_whole = block.last().map_or(ends_whole, |last| *last == b'\n');
-        strip_colours(&mut block);
+        tidy(&mut block);
         block.make_ascii_lowercase();
         scan.read(&block);
         if !more {

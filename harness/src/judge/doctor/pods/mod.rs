@@ -80,7 +80,7 @@ pub fn judge(chart: &mut Chart, suspects: &Suspects, cluster: &Cluster, wants_pc
         container.asks_for_gpu || marks.any(|name| container.variables.contains_key(name))
     };
     let mut workloads = 0;
-    for pod in live().filter(|pod| agent_in(suspects, pod).is_none()) {
+    for pod in live().filter(|pod| suspects.injects() && agent_in(suspects, pod).is_none()) {
         for container in pod.containers.iter().filter(uses_gpu) {
             workload::Case { suspects, agents: &agents, pod, container }.judge(chart, wants_pcs);
             workloads += 1;

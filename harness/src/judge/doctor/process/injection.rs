@@ -9,7 +9,6 @@ use crate::evidence::doctor::process::{Flaw, Library};
 use crate::judge::causes;
 use crate::judge::doctor::{Chart, unreadable};
 use crate::profiler::launcher::Dialect;
-use crate::profiler::need::Need;
 use crate::profiler::suspects::{file_name, is_launchers_library};
 use crate::report::check::Finding;
 use crate::units::duration;
@@ -22,11 +21,7 @@ pub fn judge(chart: &mut Chart, case: Case) {
     {
         return;
     }
-    let has_no_library = case.suspects.named.as_ref().is_some_and(|named| {
-        launcher.is_none()
-            && case.suspects.libraries().next().is_none()
-            && !named.needs.contains(&Need::CudaDriver)
-    });
+    let has_no_library = launcher.is_none() && !case.suspects.injects();
     if uses_hip || has_no_library {
         let why = if uses_hip {
             "it uses HIP, which has no injection variable"
@@ -101,7 +96,12 @@ fn variable(case: Case, value: Option<&str>) -> Finding {
 fn file(case: Case, path: &str, library: &Library) -> Finding {
     match &library.flaw {
         None => Finding::pass("a library for this CPU, with InitializeInjection"),
-        Some(_) if library.is_mapped => Finding::pass("it was loaded, whatever the file is now"),
+        Some(flaw)
+            if library.is_mapped
+                && (library.newer_by_ms.is_some() || !matches!(flaw, Flaw::Unloadable(_))) =>
+        {
+            Finding::pass("it was loaded, whatever the file is now")
+        }
         Some(Flaw::Missing { in_our_root: true }) => causes::PATH_MISSING
             .fail(format!("{path} exists here, and not under the process's root: a mount is missing")),
         Some(Flaw::Missing { .. }) => {
