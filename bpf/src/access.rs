@@ -90,12 +90,12 @@ fn make(call: Call) -> io::Result<()> {
         Call::Program => load(&RETURN_ZERO),
         Call::KernelReader => load(&READ_KERNEL),
         Call::RingBuffer => bpf(MAP_CREATE, &[RING_BUFFER, 0, 0, page_size() as u32]),
-        // SAFETY: the unknown flags are rejected before the pointer is looked at.
         Call::MalformedEvent => {
+            // SAFETY: the unknown flags are rejected before the pointer is looked at.
             checked(unsafe { libc::syscall(libc::SYS_perf_event_open, 0, 0, -1, -1, c_long::MAX) }).map(drop)
         }
-        // SAFETY: the size is rejected before the pointer is looked at.
         Call::MalformedBpf => {
+            // SAFETY: the size is rejected before the pointer is looked at.
             checked(unsafe { libc::syscall(libc::SYS_bpf, i32::MAX, 0, u32::MAX) }).map(drop)
         }
     }

@@ -4,17 +4,19 @@ use std::io::{self, Read};
 
 use memchr::{memchr, memmem};
 
+type ByteOrder = fn([u8; 2]) -> u16;
+
 /// Gives UTF-8 for a stream in UTF-8 or UTF-16, with or without a byte order mark. Invalid bytes pass through.
 pub struct Utf8<R> {
     input: io::Chain<io::Cursor<Vec<u8>>, R>,
-    unit: Option<fn([u8; 2]) -> u16>,
+    unit: Option<ByteOrder>,
 }
 
 impl<R: Read> Utf8<R> {
     pub fn new(mut input: R) -> io::Result<Self> {
         let mut start = Vec::new();
         (&mut input).take(4).read_to_end(&mut start)?;
-        let (mark, unit): (_, Option<fn([u8; 2]) -> u16>) = match start.as_slice() {
+        let (mark, unit): (_, Option<ByteOrder>) = match start.as_slice() {
             [0x1f, 0x8b, ..] | [0x28, 0xb5, 0x2f, 0xfd] | [0xfd, b'7', b'z', b'X'] | b"PK\x03\x04" => {
                 return Err(io::Error::other(
                     "it is compressed: unpack it into a pipe, and give - for the file",

@@ -38,9 +38,9 @@ fn installed(plan: &NodePlan, chosen: &Chosen) -> Finding {
         }
         (Some(program), ..) => Finding::pass(program.display().to_string()),
         // An agent comes in an image, and a node is often examined before it is deployed.
-        (None, None, Some(name)) => {
-            causes::AGENT_NOT_RUNNING.warn(format!("no {name} runs, and none is on PATH"))
-        }
+        (None, None, Some(name)) => causes::AGENT_NOT_RUNNING
+            .warn(format!("no {name} runs, and none is on PATH"))
+            .with_fix("Deploy the agent, and then run: selftest doctor --agent-pid N"),
         (None, None, None) if chosen.sought.is_none() => Finding::pass("it has no program to look for"),
         (None, None, None) => causes::NOT_FOUND.fail(format!("{sought} is not on PATH")),
     }
