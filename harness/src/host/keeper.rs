@@ -15,6 +15,8 @@ use super::deadline::pause;
 use super::processes::family;
 
 pub const COMMAND: &str = "keep";
+/// For a daemon to remove its sockets and semaphores, once its launcher has ended.
+const GRACE: Duration = Duration::from_millis(500);
 const PATIENCE: Duration = Duration::from_secs(30);
 
 /// Runs the commands one after another, until one fails. The keeper ends as the last one did.
@@ -27,7 +29,8 @@ pub fn command(commands: &[Vec<String>]) -> io::Result<Command> {
 /// The keeper's own life.
 pub fn keep(commands: &str) -> ! {
     let outcome = run_all(commands);
-    end_descendants();
+    let was_asked = outcome.as_ref().is_ok_and(|status| status.signal() == Some(Signal::SIGTERM as i32));
+    end_descendants(if was_asked { Duration::ZERO } else { GRACE });
     let status = outcome.unwrap_or_else(|error| {
         let _ = io::Write::write_all(&mut io::stderr(), format!("{error}\n").as_bytes());
         ExitStatus::from_raw(127 << 8)
@@ -77,12 +80,13 @@ fn wait_for(child: Pid, awaited: SigSet) -> io::Result<ExitStatus> {
 }
 
 /// The orphans of each that dies come to us, so there are none left when we have no child.
-fn end_descendants() {
+fn end_descendants(grace: Duration) {
     // A process that is stuck in a driver cannot die.
     let began = Instant::now();
     while began.elapsed() < PATIENCE {
         match waitpid(None, Some(WaitPidFlag::WNOHANG)) {
             Err(_) => return,
+            Ok(WaitStatus::StillAlive) if began.elapsed() < grace => _ = pause(),
             Ok(WaitStatus::StillAlive) => {
                 for pid in family(process::id()).into_iter().skip(1) {
                     let _ = kill(Pid::from_raw(pid.cast_signed()), Signal::SIGKILL);

@@ -68,15 +68,15 @@ impl Recipe {
             .map(|file| rocprof::rewrite(&self.install, program, file))
             .collect();
 
-        // nsys loads the driver itself, and a stand-in on its library path aborts it. So the workload's variables
-        // are set behind it. Others may not follow an exec.
+        // nsys loads the driver itself, and a stand-in on its library path aborts it. On a busy machine it can also
+        // miss the mappings of the first program that it starts. So `env` goes first. Others may not follow an exec.
         let variables = || workload.get_envs().filter_map(|(name, value)| Some((name, value?)));
         let behind = matches!(output, Some((_, Format::Nsys)));
         let is_behind = |name: &std::ffi::OsStr| behind && name == "LD_LIBRARY_PATH";
         let mut target = words.clone();
-        for (name, value) in variables().filter(|(name, _)| is_behind(name)) {
-            target.extend(["env".into(), format!("{}={}", name.display(), value.display())]);
-        }
+        target.extend(behind.then(|| "env".into()));
+        let set_behind = variables().filter(|(name, _)| is_behind(name));
+        target.extend(set_behind.map(|(name, value)| format!("{}={}", name.display(), value.display())));
         target.push(word(rewritten.as_deref().unwrap_or(program)));
         target.extend(workload.get_args().map(|argument| word(argument.as_ref())));
         commands.push(target);

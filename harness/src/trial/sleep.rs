@@ -13,7 +13,7 @@ use crate::host::tool;
 
 pub fn run(recipe: &Recipe, folder: &RunFolder, deadline: &Deadline) -> io::Result<Option<LaunchRecord>> {
     let (scratch, mut command) = (folder.scratch()?, Command::new("sleep"));
-    command.arg("0.1");
+    command.arg("0.3");
     let mut subject = Subject::start(command, &scratch.path().join("sleep.log"), Some(recipe), None)?;
     let ending =
         tool::await_end(&mut subject.child, recipe.agent.ready_within + Duration::from_secs(1), deadline)?;

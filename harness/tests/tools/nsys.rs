@@ -67,16 +67,12 @@ fn assert_broken(before: &str, summary: &str, first_to_break: &str) -> Result<()
 }
 
 fn healthy_and_the_environment_stays_out_of_its_report() -> Result<(), Missing> {
-    let looks_into_the_report = r#"export PLACE=in-the-environment
-        printf '#!/bin/sh\n[ "$1" != export ] || grep -aoE "in-the-environment|selftest_mark" report.nsys-rep | sort -u >%s\nexec %s "$@"' "$PWD/found" "$NSYS" >nsys
+    let looks_into_the_report = r#"export PLACE=secret$((6 * 7))
+        printf '#!/bin/sh\n[ "$1" != export ] || grep -aoE "secret4[2]|selftest_mark" report.nsys-rep | sort -u >%s\nexec %s "$@"' "$PWD/found" "$NSYS" >nsys
         chmod +x nsys; NSYS=$PWD/nsys
         trap 'cat found >&2' EXIT"#;
     let run = staged(looks_into_the_report, "cpu --duration 1s")?.exits(0).has("cpu.delivered", "pass");
-    assert!(
-        run.stderr.contains("selftest_mark") && !run.stderr.contains("in-the-environment"),
-        "{}",
-        run.stderr
-    );
+    assert!(run.stderr.contains("selftest_mark") && !run.stderr.contains("secret42"), "{}", run.stderr);
     assert!(run.metric("agent_memory_peak_bytes") > 30e6 && run.metric("agent_cpu_share") > 0.0);
     assert!(run.metric("export_seconds") > 0.0);
     assert_eq!(run.json()["launcher"]["version"], "2026.1.0");
@@ -110,7 +106,7 @@ fn loopback_down() -> Result<(), Missing> {
 fn a_read_only_tmp_beside_a_good_tmpdir() -> Result<(), Missing> {
     let before = "mount -t tmpfs tmpfs /var/tmp; TMPDIR=/var/tmp; mount --bind /tmp /tmp; mount -o remount,bind,ro /tmp";
     let run = staged(before, "cpu --duration 500ms")?.exits(1).has("host.ready", "fail launcher.tmpdir");
-    assert!(run.observed("host.ready").starts_with("/tmp"), "{}", run.stdout);
+    assert!(run.observed("host.ready").contains("in /tmp:"), "{}", run.stdout);
     Ok(())
 }
 
@@ -141,7 +137,7 @@ fn the_work_runs_outside_it() -> Result<(), Missing> {
     let before = r#"export NSYS_REAL=$NSYS
         echo '#!/bin/bash
         [ "$1" = profile ] && [ "$2" != --help ] || exec "$NSYS_REAL" "$@"
-        "${@: -2}" & "$NSYS_REAL" "${@:1:$#-2}" sleep 0.1; wait' >nsys
+        "${@: -2}" & "$NSYS_REAL" "${@:1:$#-2}" sleep 0.3; wait' >nsys
         chmod +x nsys; NSYS=$PWD/nsys"#;
     assert_broken(before, "cpu.delivered failed: launcher.not-parent", "sampling")
 }

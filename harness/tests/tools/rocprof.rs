@@ -67,7 +67,7 @@ fn every_graph_node_is_recorded() -> Result<(), Missing> {
 fn each_fault_gets_its_cause_and_its_feature() -> Result<(), Missing> {
     let cases = [
         (CPU, "", "no-start", "workload.ran failed: launcher.failed-to-start", "sleep"),
-        (CPU, "", "error-in-log", "cpu.delivered failed: launcher.logged-error", "sleep"),
+        (CPU, "", "error-in-log", "cpu.delivered failed: launcher.logged-error", "the workload"),
         (CPU, "", "no-output@run", "cpu.delivered failed: data.no-report", "sampling"),
         (CPU, "", "no-thread-sampling", "cpu.delivered failed: launcher.process-sampling-only", "sampling"),
         (CPU, "", "no-thread-sampling,bad-config", "cpu.delivered failed: launcher.bad-config", "sampling"),

@@ -30,12 +30,12 @@ pub fn tally(case: CpuCase) -> Option<Tally> {
         let add = |total: &mut u64| *total = total.saturating_add(stack.count);
         let roles: Vec<&str> = stack.frames.iter().rev().filter_map(|frame| role(frame, &prefix)).collect();
         // A launcher also samples the loader and its own library, as the process starts and ends.
-        let in_our_code = stack
-            .frames
-            .first()
-            .and_then(|leaf| leaf.file.as_ref())
-            .is_some_and(|file| file.contains(&trial.mark));
-        if !is_ours(stack, trial, pids_agree) || trial.launch.is_some() && roles.is_empty() && !in_our_code {
+        let is_elsewhere = |leaf: &Frame| {
+            leaf.file.as_ref().map_or(leaf.function.is_some(), |file| !file.contains(&trial.mark))
+        };
+        let outside_chain =
+            trial.launch.is_some() && roles.is_empty() && stack.frames.first().is_some_and(is_elsewhere);
+        if !is_ours(stack, trial, pids_agree) || outside_chain {
             add(&mut tally.foreign);
         } else if roles.last() != Some(&WARM_UP_LEAF) {
             let leaf = LEAVES.iter().position(|leaf| roles.last() == Some(leaf));
