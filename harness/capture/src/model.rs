@@ -43,8 +43,8 @@ impl Frame {
         };
         let function = function.split_once("@@").map_or(function, |(name, _version)| name);
         let known = |name: &str| {
-            let blank =
-                matches!(name, "" | "[unknown]" | "??") || name.strip_prefix("0x").is_some_and(is_hex);
+            let blank = matches!(name, "" | "[unknown]" | "[Unknown]" | "??")
+                || name.strip_prefix("0x").is_some_and(is_hex);
             (!blank).then(|| name.to_owned())
         };
         Self { function: known(function), file: known(file), address }

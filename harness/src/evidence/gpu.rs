@@ -98,6 +98,8 @@ pub struct Trial {
     pub agent: Option<AgentRecord>,
     /// From the first launch to its ending.
     pub lasted: Duration,
+    /// What its cgroup had left at the first launch.
+    pub room: Option<Bytes>,
 }
 
 #[derive(Debug, Clone, Default)]

@@ -35,6 +35,13 @@ pub enum Missing {
     Optional(String),
 }
 
+/// For a test that CI has no time for.
+pub fn slow() -> Result<(), Missing> {
+    var_os("SELFTEST_SLOW_TESTS")
+        .map(drop)
+        .ok_or(Missing::Optional("it is slow: ci/test --all runs it".into()))
+}
+
 pub fn privileges() -> Result<(), Missing> {
     selftest_bpf::Probes::load()
         .map(drop)

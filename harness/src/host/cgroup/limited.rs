@@ -44,6 +44,10 @@ impl Limited {
         Ok(())
     }
 
+    pub fn room(&self) -> Option<Bytes> {
+        self.cgroup.room()
+    }
+
     pub fn saw_a_kill(&self) -> bool {
         self.cgroup.oom_kills().is_some_and(|kills| kills > 0)
     }

@@ -111,8 +111,13 @@ pub fn forecast(case: Case) -> Option<Forecast> {
     // What an agent had before this run is not held against our limit.
     let agent_is_ours = trial.agent.as_ref().is_none_or(|agent| agent.started_by_us);
     let held = |at: Sample| if agent_is_ours { at.all_memory() } else { at.memory }.pinned_bytes();
-    let ours =
-        case.plan.memory_limit.and_then(|limit| reaches(limit, ALL, &|at| limit.0.saturating_sub(held(at))));
+    // The cgroup knows better than the processes which of their pages it pays for.
+    let first = trial.whole_series().first().copied().unwrap_or_default();
+    let room_at = |limit: Bytes, at: Sample| match trial.room {
+        Some(room) => room.0.saturating_add_signed(-(at - first).growth_bytes),
+        None => limit.0.saturating_sub(held(at)),
+    };
+    let ours = case.plan.memory_limit.and_then(|limit| reaches(limit, ALL, &|at| room_at(limit, at)));
 
     let at_first = case
         .evidence

@@ -43,7 +43,15 @@ fn trial(purpose: Purpose, arm: Arm) -> Trial {
         counts: profiled.then_some(counts),
         ..Process::default()
     };
-    Trial { purpose, arm, ending: Ending::Clean, processes: vec![process], agent: None, lasted: launching }
+    Trial {
+        purpose,
+        arm,
+        ending: Ending::Clean,
+        processes: vec![process],
+        agent: None,
+        lasted: launching,
+        room: None,
+    }
 }
 
 struct Run {
@@ -235,11 +243,35 @@ fn only_steady_growth_that_the_profiler_causes_is_a_leak() {
     assert_eq!(leaking().outcome(), "Fail, cost.memory memory.unbounded");
     assert_eq!(leaking().samples(Arm::Baseline, leak).outcome(), "Pass");
 
-    let one_buffer = |sample: &mut Sample| sample.memory.bytes += u64::from(sample.kernels > 9000) << 23;
-    assert_eq!(
-        Run::healthy().samples(Arm::Profiled, one_buffer).outcome(),
-        "Pass, cost.memory memory.growing"
-    );
+    let step_at = |kernels: u64| {
+        Run::healthy()
+            .samples(Arm::Profiled, |sample| sample.memory.bytes += u64::from(sample.kernels > kernels) << 23)
+    };
+    assert_eq!(step_at(9000).outcome(), "Pass");
+    assert_eq!(step_at(20_000).outcome(), "Pass, cost.memory memory.growing");
+}
+
+#[test]
+fn a_buffer_is_held_to_its_cap_wherever_it_is() {
+    let filling = |cap_bytes: u64, full_at: u64| {
+        let mut run = Run::healthy()
+            .samples(Arm::Profiled, |sample| sample.agent.bpf_bytes = sample.kernels.min(full_at) << 10);
+        (run.plan.profiler.memory, run.plan.memory_limit) =
+            (MemoryPromise::Cap(Bytes(cap_bytes)), Some(Bytes(1 << 30)));
+        run.outcome()
+    };
+    assert_eq!(filling(100 << 20, 10_000), "Pass");
+    assert_eq!(filling(100 << 20, KERNELS), "Pass, cost.memory memory.growing");
+    assert_eq!(filling(1 << 20, 2000), "Fail, cost.memory memory.unbounded");
+    assert_eq!(filling(2 << 30, KERNELS), "Fail, cost.memory memory.unbounded");
+}
+
+#[test]
+fn an_agent_and_its_bpf_programs_are_charged() {
+    let outcome = |change: fn(&mut Sample)| Run::healthy().samples(Arm::Profiled, change).outcome();
+    let over = "Fail, cost.time cost.over-budget";
+    assert_eq!(outcome(|sample| sample.agent.cpu = MICRO * 60 * sample.kernels as u32), over);
+    assert_eq!(outcome(|sample| sample.agent.bpf_cpu = MICRO * 60 * sample.kernels as u32), over);
 }
 
 #[test]

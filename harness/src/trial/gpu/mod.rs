@@ -20,7 +20,7 @@ use selftest_protocol::{INJECTION_VARIABLE, queue};
 
 pub use self::guard::Bounds;
 use self::guard::Guard;
-use self::watch::Watch;
+use self::watch::{Watch, Watched};
 use self::worker::Worker;
 use super::agent::{AgentRun, Setting, Source};
 use super::recipe::Recipe;
@@ -90,9 +90,9 @@ impl Runner<'_> {
         let mut workers = match (0..plan.load.processes).map(start).collect::<io::Result<Vec<_>>>() {
             // A limit can be too small for a program even to be loaded.
             Err(error) if cgroup.is_some() && error.kind() == io::ErrorKind::OutOfMemory => {
-                let (ending, (processes, agent, lasted)) =
+                let (ending, (processes, agent, lasted, room)) =
                     (Ending::OomKilled(Victim::Workload), Default::default());
-                return Ok(Trial { purpose, arm, ending, processes, agent, lasted });
+                return Ok(Trial { purpose, arm, ending, processes, agent, lasted, room });
             }
             workers => workers?,
         };
@@ -121,9 +121,10 @@ impl Runner<'_> {
             workers: &mut workers,
             agent: agent.as_mut(),
             meter,
+            cgroup: cgroup.as_ref(),
             guard: Guard::new(&self.bounds, limit, arm == Arm::Profiled),
         };
-        let (ending, lasted) = watch.until_over(probes.as_deref_mut(), tick)?;
+        let Watched { ending, lasted, room } = watch.until_over(probes.as_deref_mut(), tick)?;
         if self.launcher.is_none() || arm == Arm::Baseline {
             self.slowest_overhead =
                 workers.iter().map(Worker::overhead).fold(self.slowest_overhead, Duration::max);
@@ -148,7 +149,7 @@ impl Runner<'_> {
             .stop()
             .filter(|_| ending == Ending::Clean && agent.as_ref().is_some_and(|agent| agent.killed));
         let ending = cut_short.cloned().or(unfinished.map(Ending::Stopped)).unwrap_or(ending);
-        Ok(Trial { purpose, arm, ending, processes, agent, lasted })
+        Ok(Trial { purpose, arm, ending, processes, agent, lasted, room })
     }
 
     fn start(

@@ -11,6 +11,7 @@ use super::Tick;
 use super::guard::Guard;
 use super::worker::Worker;
 use crate::evidence::{Ending, Stage, Stop};
+use crate::host::cgroup::Limited;
 use crate::host::deadline::{Deadline, pause};
 use crate::host::meter::{Meter, cpu_of};
 use crate::host::tool;
@@ -37,28 +38,35 @@ pub struct Watch<'a, 'agent> {
     pub agent: Option<&'a mut AgentRun<'agent>>,
     pub meter: Option<Meter>,
     pub guard: Guard<'a>,
+    pub cgroup: Option<&'a Limited>,
+}
+
+pub struct Watched {
+    pub ending: Ending,
+    /// Since the gate opened.
+    pub lasted: Duration,
+    /// In the cgroup, when it did.
+    pub room: Option<Bytes>,
 }
 
 impl Watch<'_, '_> {
-    /// Opens the gate when every process and the agent are ready. Gives the ending, and the time since the gate.
-    pub fn until_over(
-        mut self,
-        mut probes: Option<&mut Probes>,
-        tick: Tick,
-    ) -> io::Result<(Ending, Duration)> {
+    /// Opens the gate when every process and the agent are ready.
+    pub fn until_over(mut self, mut probes: Option<&mut Probes>, tick: Tick) -> io::Result<Watched> {
         let (began, mut ask_at, mut launched_at, mut memory) =
             (Instant::now(), Duration::ZERO, None::<Instant>, None);
+        let mut room = None;
         loop {
             self.workers.iter_mut().for_each(|worker| worker.release(probes.as_deref_mut(), self.library));
             memory = self.poll(pause())?.or(memory);
             let lasted = launched_at.map_or(Duration::ZERO, |at| at.elapsed());
             if let Some(ending) = self.ending()? {
-                return Ok((ending, lasted));
+                return Ok(Watched { ending, lasted, room });
             }
             if self.workers.iter().all(|worker| worker.stage() == Stage::AtGate) && began.elapsed() >= ask_at
             {
                 ask_at = began.elapsed() + READINESS_POLL.min(began.elapsed() / 2);
                 if self.agent_is_ready(began.elapsed()) {
+                    room = self.cgroup.and_then(Limited::room);
                     // The reference library reads every record, and says so itself.
                     let mut probes =
                         probes.as_deref_mut().filter(|_| self.plan.profiler.recording().is_none());
