@@ -5,7 +5,8 @@ use std::fs;
 use serde_json::Value;
 
 use crate::common::{
-    Background, HUNGRY_AGENT, Run, compile, describe, gpu, isolated, run, scratch, simulated, vendor,
+    BINARY, Background, HUNGRY_AGENT, Run, compile, describe, gpu, isolated, repository, run, scratch,
+    simulated, vendor,
 };
 use crate::toolbox::{Cgroup, Missing, privileges, slow};
 
