@@ -9,7 +9,7 @@ use selftest_protocol::dear::Dear;
 use selftest_protocol::memory::{Gauge, Memory};
 use selftest_protocol::sample::Usage;
 
-use super::processes::{Identity, executable_name, family_without};
+use super::processes::{Identity, executable_name, family_without, reaped_cpu};
 
 /// A smaller process may be a helper that comes and goes.
 const LEAST_MAINSTAY_BYTES: u64 = 2 << 20;
@@ -21,7 +21,7 @@ pub struct Meter {
     pids: Dear<Vec<u32>>,
     memory: Gauge,
     bpf: Dear<(Duration, u64)>,
-    /// A process that has ended keeps its last reading.
+    /// One of an agent's that has ended is counted by its parent, and one of a launcher's keeps its last reading.
     cpu: BTreeMap<u32, Duration>,
     /// The descendant that had most of the memory when first seen, and its executable.
     mainstay: Option<(Identity, String)>,
@@ -45,7 +45,12 @@ impl Meter {
                 family_without(&self.roots, &[workload, &[std::process::id()]].concat())
                     .split_off(if self.kept { self.roots.len() } else { 0 })
             });
-        self.cpu.extend(pids.iter().filter_map(|&pid| Some((pid, cpu_of(pid)?))));
+        for &pid in pids {
+            // What a launcher reaps includes the workload.
+            let reaped = if self.kept { Duration::ZERO } else { reaped_cpu(pid) };
+            self.cpu.extend(cpu_of(pid).map(|own| (pid, own + reaped)));
+        }
+        self.cpu.retain(|pid, _| self.kept || self.roots.contains(pid) || cpu_of(*pid).is_some());
         let memory = self.memory.read(pids, afresh);
         let (bpf_cpu, bpf_bytes) = *self.bpf.get(afresh, || {
             let held = selftest_bpf::inventory(pids).unwrap_or_default();

@@ -4,6 +4,7 @@ use std::fs;
 use std::ops::Range;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 /// A pid with its start time, which tells the process from a later one with the same pid.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -16,10 +17,7 @@ pub struct Identity {
 impl Identity {
     /// `None` if there is no such process, or it has ended.
     pub fn of(pid: u32) -> Option<Self> {
-        let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
-        // The name before this may hold anything, brackets included.
-        let fields: Vec<String> =
-            String::from_utf8_lossy(&stat).rsplit_once(") ")?.1.split(' ').map(Into::into).collect();
+        let fields = stat_fields(pid)?;
         let alive = fields.first().is_some_and(|state| state != "Z");
         alive.then_some(Self {
             pid,
@@ -31,6 +29,25 @@ impl Identity {
     pub fn is_alive(self) -> bool {
         Self::of(self.pid).is_some_and(|now| now.started == self.started)
     }
+}
+
+/// Those of `/proc/PID/stat`, from the state on. The name before it may hold anything, brackets included.
+fn stat_fields(pid: u32) -> Option<Vec<String>> {
+    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    Some(String::from_utf8_lossy(&stat).rsplit_once(") ")?.1.split(' ').map(Into::into).collect())
+}
+
+/// The CPU time of the children that a process has waited for.
+pub fn reaped_cpu(pid: u32) -> Duration {
+    const TICK_MS: u64 = 10;
+    let ticks: u64 = stat_fields(pid)
+        .iter()
+        .flatten()
+        .skip(13)
+        .take(2)
+        .filter_map(|field| field.parse::<u64>().ok())
+        .sum();
+    Duration::from_millis(ticks * TICK_MS)
 }
 
 fn all() -> Vec<Identity> {

@@ -15,7 +15,9 @@ pub const ROUND_PAIRS: u32 = 9;
 pub const MOST_REPEATS: u32 = 3;
 pub const PAIRS_PER_REPEAT: u32 = 3;
 
-const ROUND: Duration = Duration::from_millis(150);
+/// A round takes a twentieth of the long one, within these.
+const SHORTEST_ROUND: Duration = Duration::from_millis(50);
+const LONGEST_ROUND: Duration = Duration::from_millis(150);
 /// Another party may fetch its PC samples only now and then.
 const WITNESS_OF_SAMPLING: Duration = Duration::from_secs(3);
 const FLAT_OUT_KERNELS: u64 = 50_000;
@@ -138,16 +140,17 @@ impl Load {
 
 impl Plan {
     pub fn phases(&self, purpose: Purpose, arm: Arm) -> Vec<Phase> {
+        let round = (self.duration / 20).clamp(SHORTEST_ROUND, LONGEST_ROUND);
         match purpose {
             Purpose::Witness if self.profiler.samples_pcs && self.profiler.recording().is_none() => {
                 self.load.schedule(WITNESS_OF_SAMPLING, 2)
             }
-            Purpose::WarmUp | Purpose::Witness => self.load.schedule(ROUND, 2),
+            Purpose::WarmUp | Purpose::Witness => self.load.schedule(LONGEST_ROUND, 2),
             Purpose::Long if arm == Arm::Baseline => {
                 self.load.schedule(self.duration.min(LONG_CONTROL.max(self.duration / 10)), 4)
             }
             Purpose::Long => self.load.schedule(self.duration, 4),
-            Purpose::Round => [self.load.schedule(ROUND, 2), vec![self.load.flat_out()]].concat(),
+            Purpose::Round => [self.load.schedule(round, 2), vec![self.load.flat_out()]].concat(),
         }
     }
 

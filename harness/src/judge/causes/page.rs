@@ -53,7 +53,7 @@ const TESTED: [(&str, &str); 3] = [
         "host.lockdown access.lsm access.perf-paranoid agent.log-unclear agent.crash-loop agent.image-pull
          agent.admission-refused agent.license agent.auth-token agent.backend-unreachable pc-sampling.unsupported
          launcher.version workload.broken data.graph-kernels-missing data.bad-timestamps cost.too-noisy cost.fixed
-         check.not-observable",
+         check.not-observable check.schema-too-new data.too-large host.no-run-folder agent.log-silent",
     ),
 ];
 

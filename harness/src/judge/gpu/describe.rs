@@ -9,7 +9,7 @@ use crate::evidence::gpu::{Device, Evidence, Process, Trial};
 use crate::evidence::{Ending, Victim};
 use crate::plan::Arm;
 use crate::plan::gpu::{Plan, Purpose};
-use crate::profiler::Agent;
+use crate::profiler::AgentRole;
 use crate::report::metrics::Number;
 use crate::report::{Budgets, Gpu, MemoryPoint, OomKill, ProcessLog, Profiler, Workload};
 use crate::units::Rate;
@@ -88,24 +88,25 @@ pub fn budgets(plan: &Plan) -> Budgets {
     }
 }
 
-pub fn notes(case: Case) -> Vec<String> {
-    let no_cgroup = case.evidence.limits.no_cgroup.as_ref();
-    let no_cgroup =
-        no_cgroup.map(|why| format!("No cgroup could be made, so an OOM kill is only predicted: {why}."));
-    let asked_to_sample =
-        case.plan.profiler.agent.iter().filter_map(Agent::collector).any(|it| it.samples_stacks);
-    let unsampled = case
-        .evidence
-        .long(Arm::Profiled)
-        .filter(|long| asked_to_sample && !cost_memory::sampled_stacks(long));
-    no_cgroup
-        .into_iter()
-        .chain(
-            unsampled.map(|_| {
-                "The agent took no CPU samples beside the kernels, so the cost leaves them out.".into()
-            }),
-        )
-        .collect()
+pub fn notes(Case { plan, evidence }: Case) -> Vec<String> {
+    let no_cgroup = evidence.limits.no_cgroup.as_ref();
+    let mut notes = Vec::from_iter(
+        no_cgroup.map(|why| format!("No cgroup could be made, so an OOM kill is only predicted: {why}.")),
+    );
+    let Some((agent, long)) = plan.profiler.agent.as_ref().zip(evidence.long(Arm::Profiled)) else {
+        return notes;
+    };
+    if agent.collector().is_some_and(|collector| collector.samples_stacks)
+        && !cost_memory::sampled_stacks(long)
+    {
+        notes.push("The agent took no CPU samples beside the kernels, so the cost leaves them out.".into());
+    }
+    if agent.role == AgentRole::Foreign
+        && evidence.cpu.as_ref().is_some_and(|cpu| cpu.probes_refused.is_some())
+    {
+        notes.push("Without the right to use BPF, the cost leaves out the agent's programs and maps.".into());
+    }
+    notes
 }
 
 pub fn oom_kill(case: Case) -> Option<OomKill> {

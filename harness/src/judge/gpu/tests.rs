@@ -3,18 +3,18 @@
 use std::time::{Duration, SystemTime};
 
 use selftest_protocol::counters::{Counter, Counts};
-use selftest_protocol::injection::{Call, Cupti, CuptiResult, Event};
+use selftest_protocol::injection::{Call, Cupti, CuptiResult, Event, Hold};
 use selftest_protocol::memory::Memory;
 use selftest_protocol::sample::Sample;
 use selftest_protocol::survey::{Gpu, NvmlFacts};
 use selftest_protocol::workload::{Api, Failure, PhaseResult, Role, Shape, Totals};
 
 use super::{needs, report};
-use crate::evidence::gpu::{Device, Evidence, Obstacle, PhaseRecord, Process, Trial};
+use crate::evidence::gpu::{Device, Evidence, Obstacle, PhaseRecord, Process, SaidInLog, Trial};
 use crate::evidence::{Ending, Node, Stage, Stop};
 use crate::plan::Arm;
 use crate::plan::gpu::{Plan, Purpose};
-use crate::profiler::MemoryPromise;
+use crate::profiler::{Library, MemoryPromise};
 use crate::report::{Verdict, terminal};
 use crate::units::Bytes;
 
@@ -385,4 +385,19 @@ fn growth_is_held_to_a_promised_cap() {
     };
     assert_eq!(capped_at(314_000_000), "Pass, cost.memory memory.growing");
     assert_eq!(capped_at(1_000_000), "Fail, cost.memory memory.unbounded");
+}
+
+#[test]
+fn with_no_run_folder_or_a_silent_log_nothing_is_proven() {
+    let mut homeless = Run::healthy();
+    (homeless.evidence.device, homeless.evidence.trials) =
+        (Err(Obstacle::NoRunFolder(Vec::new())), Vec::new());
+    assert_eq!(homeless.outcome(), "Inconclusive, host.ready host.no-run-folder");
+
+    let subscribed = Event::Probed(Hold::Subscribed(Cupti { path: "libcupti.so".into(), api_version: None }));
+    let mut silent = Run::healthy()
+        .trial(Purpose::Witness, Arm::Profiled, |trial| trial.processes[0].library.push(subscribed));
+    (silent.plan.profiler.library, silent.evidence.said_in_log) =
+        (Library::Foreign("it.so".into()), Some(SaidInLog::Nothing));
+    assert_eq!(silent.outcome(), "Inconclusive, gpu.intercepted agent.log-silent");
 }

@@ -2,15 +2,17 @@
 
 use std::time::Duration;
 
-use selftest_capture::{Diagnostic, Severity, Trace, Traced};
+use selftest_capture::{Diagnostic, Error, Severity, Trace, Traced};
 use selftest_protocol::cpu::Shape;
 
 use super::LauncherCase;
 use super::cause::{Blame, blame};
 use super::symptom::fault;
 use crate::evidence::launcher::{LaunchRecord, LauncherEvidence, Target};
+use crate::evidence::output::OutputError;
 use crate::evidence::{Ending, Stage};
 use crate::profiler::launcher::{Dialect, Feature, Install, Version};
+use crate::report::check::Status;
 
 const PID: u32 = 7;
 
@@ -106,4 +108,17 @@ fn a_hang_is_put_down_to_a_fork_only_after_one() {
 fn a_perfetto_file_as_large_as_its_buffer_is_an_overflow() {
     let with = |bytes| cause(|launch, _, _| launch.files.push(("perfetto-trace-7.proto".into(), bytes)));
     assert_eq!([1 << 20, 1 << 30].map(with), ["", "data.lost"]);
+}
+
+#[test]
+fn output_that_is_beyond_us_is_not_held_against_it() {
+    for (error, cause) in [
+        (Error::Newer("5".into()), "check.schema-too-new"),
+        (Error::TooLarge("1 GiB".into()), "data.too-large"),
+    ] {
+        let error = OutputError::Unreadable(error);
+        let finding = crate::judge::unread(&error, "");
+        assert_eq!((finding.status, finding.diagnosis.unwrap().cause), (Status::Inconclusive, cause));
+        assert_eq!(self::cause(|launch, _, _| launch.output = Some(Err(error))), "");
+    }
 }
