@@ -1,0 +1,147 @@
+//! A plot as SVG. Its colours are classes of `plot.css`, so it follows the reader's theme.
+
+use super::axis::Axis;
+use super::markup::Html;
+
+pub const WIDTH: f64 = 760.0;
+const RIGHT: f64 = WIDTH - 28.0;
+const TOP: f64 = 40.0;
+/// Room for a character, in a font that we do not know.
+const CHARACTER: f64 = 7.2;
+const LINE: f64 = 20.0;
+
+/// A class of `plot.css`.
+pub type Colour = &'static str;
+
+pub fn colour(series: usize) -> Colour {
+    ["s0", "s1", "s2", "s3", "s4", "s5"].into_iter().cycle().nth(series).unwrap_or_default()
+}
+
+#[derive(Clone, Copy)]
+pub enum Mark {
+    Dot,
+    Ring,
+    Cross,
+    Line,
+    Dashes,
+}
+
+impl Mark {
+    fn at(self, (x, y): (f64, f64), colour: Colour) -> String {
+        let circle = |fill| format!(r#"<circle class="{fill} {colour}" cx="{x:.1}" cy="{y:.1}" r="4.5"/>"#);
+        let path = |kind, path| format!(r#"<path class="{kind} {colour}" d="M{x:.1} {y:.1}{path}"/>"#);
+        match self {
+            Self::Dot => circle("solid"),
+            Self::Ring => circle("hollow"),
+            Self::Cross => path("line", "m-5 -5l10 10m0 -10l-10 10"),
+            Self::Line => path("line", "m-8 0h16"),
+            Self::Dashes => path("line dashed", "m-8 0h16"),
+        }
+    }
+}
+
+pub struct Plot {
+    x: Axis,
+    y: Axis,
+    left: f64,
+    bottom: f64,
+    marks: Vec<String>,
+    legend: Vec<(Mark, Colour, String)>,
+}
+
+fn text((x, y): (f64, f64), class: &str, anchor: &str, text: &str) -> String {
+    format!(
+        r#"<text class="{class}" x="{x:.1}" y="{y:.1}" text-anchor="{anchor}">{}</text>"#,
+        Html::text(text)
+    )
+}
+
+fn width(text: &str) -> f64 {
+    text.chars().count() as f64 * CHARACTER
+}
+
+impl Plot {
+    pub fn new(x: Axis, y: Axis, height: f64) -> Self {
+        let left = y.ticks.iter().map(|(_, label)| width(label)).fold(56.0, f64::max) + 20.0;
+        Self { x, y, left, bottom: TOP + height, marks: Vec::new(), legend: Vec::new() }
+    }
+
+    fn place(&self, (x, y): (f64, f64)) -> (f64, f64) {
+        (
+            self.left + self.x.share(x) * (RIGHT - self.left),
+            self.bottom - self.y.share(y) * (self.bottom - TOP),
+        )
+    }
+
+    pub fn mark(&mut self, mark: Mark, colour: Colour, at: (f64, f64)) {
+        self.marks.push(mark.at(self.place(at), colour));
+    }
+
+    /// Drawn under the marks.
+    pub fn line(&mut self, mark: Mark, colour: Colour, through: impl IntoIterator<Item = (f64, f64)>) {
+        let points = through.into_iter().map(|at| self.place(at)).map(|(x, y)| format!("{x:.1},{y:.1}"));
+        let points = points.collect::<Vec<_>>().join(" ");
+        let dashed = if matches!(mark, Mark::Dashes) { " dashed" } else { "" };
+        self.marks.insert(0, format!(r#"<polyline class="line{dashed} {colour}" points="{points}"/>"#));
+    }
+
+    /// A dashed line across the plot, such as a limit.
+    pub fn level(&mut self, colour: Colour, y: f64, name: &str) {
+        self.line(Mark::Dashes, colour, [(f64::MIN, y), (f64::MAX, y)]);
+        self.explain(Mark::Dashes, colour, name);
+    }
+
+    pub fn label(&mut self, at: (f64, f64), label: &str) {
+        let (x, y) = self.place(at);
+        self.marks.push(text((x, y - 10.0), "", "middle", label));
+    }
+
+    /// Adds to the legend, once.
+    pub fn explain(&mut self, mark: Mark, colour: Colour, name: &str) {
+        if self.legend.iter().all(|(.., known)| known != name) {
+            self.legend.push((mark, colour, name.into()));
+        }
+    }
+
+    pub fn finish(self, title: &str, x_title: &str) -> Drawing {
+        let Self { left, bottom, .. } = self;
+        let mut parts = vec![text((12.0, 22.0), "title", "start", title)];
+        for (at, label) in &self.x.ticks {
+            let (x, _) = self.place((*at, 0.0));
+            parts.push(format!(r#"<path class="grid" d="M{x:.1} {TOP}V{bottom}"/>"#));
+            parts.push(text((x, bottom + 18.0), "muted", "middle", label));
+        }
+        for (at, label) in &self.y.ticks {
+            let (_, y) = self.place((0.0, *at));
+            parts.push(format!(r#"<path class="grid" d="M{left:.1} {y:.1}H{RIGHT}"/>"#));
+            parts.push(text((left - 8.0, y + 4.0), "muted", "end", label));
+        }
+        parts.push(text((left.midpoint(RIGHT), bottom + 38.0), "muted", "middle", x_title));
+        parts.extend(self.marks);
+        let (mut x, mut y) = (12.0, bottom + 60.0);
+        for (mark, colour, name) in &self.legend {
+            if x + 22.0 + width(name) > WIDTH {
+                (x, y) = (12.0, y + LINE);
+            }
+            parts.extend([mark.at((x + 8.0, y - 4.5), colour), text((x + 22.0, y), "", "start", name)]);
+            x += width(name) + 36.0;
+        }
+        Drawing { title: title.into(), height: y + 16.0, markup: parts.join("\n") }
+    }
+}
+
+pub struct Drawing {
+    pub title: String,
+    pub height: f64,
+    pub markup: String,
+}
+
+impl Drawing {
+    pub fn inline(self) -> Html {
+        let (title, Self { height, markup, .. }) = (Html::text(&self.title), self);
+        Html::trusted(format!(
+            r#"<svg viewBox="0 0 {WIDTH} {height}" role="img" aria-label="{title}">{markup}</svg>"#
+        ))
+        .within("div.scroll")
+    }
+}
