@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use tempfile::NamedTempFile;
 
-use crate::report::{Report, json, log, terminal};
+use crate::report::{Report, html, json, log, terminal};
 
-const REPORT_FILES: [&str; 3] = ["trials.log", "report.txt", "report.json"];
+const REPORT_FILES: [&str; 4] = ["trials.log", "report.txt", "report.html", "report.json"];
 const PLAIN_WIDTH: usize = 80;
 
 #[derive(Args)]
@@ -67,7 +67,7 @@ fn screen_width() -> usize {
 /// Every file is written whole before any replaces an earlier report.
 fn save(folder: &Path, report: &Report) -> io::Result<()> {
     let plain = anstream::adapter::strip_str(&terminal::render(report, PLAIN_WIDTH)).to_string();
-    let texts = [log::render(report), plain, json::render(report)?];
+    let texts = [log::render(report), plain, html::render(report), json::render(report)?];
     let drafts = texts.iter().map(|text| draft(folder, text)).collect::<io::Result<Vec<_>>>();
     let replace = |(draft, name): (NamedTempFile, &str)| Ok(draft.persist(folder.join(name)).map(drop)?);
     drafts.and_then(|drafts| drafts.into_iter().zip(REPORT_FILES).try_for_each(replace)).map_err(

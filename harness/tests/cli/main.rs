@@ -10,6 +10,7 @@ mod doctor;
 mod guest;
 mod healthy;
 mod hip;
+mod html;
 mod inject;
 mod inspect;
 mod node;
