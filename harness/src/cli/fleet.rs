@@ -1,0 +1,85 @@
+//! `selftest fleet`
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use clap::Args;
+
+use super::Error;
+use super::summary::{File, SummaryOptions};
+use crate::judge::fleet::{Entry, summarise};
+use crate::report::fleet::Fleet;
+use crate::report::{Verdict, html, terminal};
+use crate::stored::node_list;
+use crate::stored::search::{self, STANDARD_INPUT};
+use crate::text::printable;
+
+const LISTS: &str = "groups";
+
+pub const EXIT_CODES: &str = "\
+Exit status:
+  0  every node passed
+  1  a node failed
+  2  bad usage, a path that does not exist, or a bad list of nodes
+  3  none failed, but one is inconclusive, simulated, missing or unreadable, or there is no report
+  4  selftest itself failed";
+
+#[derive(Args)]
+pub struct Options {
+    /// Reports, folders of them, or logs that hold them, as kubectl logs and srun give. - is standard input
+    #[arg(value_name = "PATH", required = true)]
+    paths: Vec<PathBuf>,
+
+    /// The nodes that must have reported, one on each line
+    #[arg(long, value_name = "FILE")]
+    expect: Option<PathBuf>,
+
+    /// Count a pass on the simulator as a pass
+    #[arg(long)]
+    allow_simulated: bool,
+
+    #[command(flatten, next_help_heading = "Output")]
+    output: SummaryOptions,
+}
+
+pub fn run(options: &Options) -> Result<Verdict, Error> {
+    let read_list = |path: &Path| {
+        node_list::read(path).map_err(|why| Error::Usage(format!("--expect {}: {why}", path.display())))
+    };
+    let expected = options.expect.as_deref().map(read_list).transpose()?;
+    for path in options.paths.iter().filter(|path| *path != Path::new(STANDARD_INPUT)) {
+        path.symlink_metadata().map_err(|error| Error::Usage(format!("{}: {error}", path.display())))?;
+    }
+    let output = options.output.open().map_err(Error::Usage)?;
+
+    let found = search::all(&options.paths, |report| Entry::new(report, options.allow_simulated));
+    let fleet = summarise(found, expected.as_deref(), SystemTime::now());
+    let files = output.folder().map(|_| files(&fleet)).unwrap_or_default();
+    let names: Vec<_> = files.iter().map(|(name, _)| name.clone()).collect();
+    output.write(&fleet, terminal::fleet::render, files)?;
+    output.folder().map_or(Ok(()), |folder| remove_stale_lists(folder, &names))?;
+    Ok(fleet.verdict)
+}
+
+fn files(fleet: &Fleet) -> Vec<File> {
+    let file = |(name, nodes): (String, Vec<&str>)| {
+        (Path::new(LISTS).join(name + ".txt"), nodes.iter().map(|node| printable(node) + "\n").collect())
+    };
+    fleet.lists().into_iter().map(file).chain([("report.html".into(), html::fleet::render(fleet))]).collect()
+}
+
+/// The list of a cause that has since been fixed would still name its nodes.
+fn remove_stale_lists(folder: &Path, current: &[PathBuf]) -> io::Result<()> {
+    for entry in fs::read_dir(folder.join(LISTS))? {
+        let name = entry?.file_name().to_string_lossy().into_owned();
+        let path = Path::new(LISTS).join(&name);
+        let of_a_cause =
+            (name.starts_with("fail-") || name.starts_with("inconclusive-")) && name.ends_with(".txt");
+        if of_a_cause && !current.contains(&path) {
+            fs::remove_file(folder.join(path))?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,39 @@
+//! `selftest verdict`
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
+use clap::Args;
+
+use super::{Error, parse_timeout};
+use crate::report::Verdict;
+use crate::stored::{self, Pipes};
+use crate::{host, judge};
+
+pub const EXIT_CODES: &str = "\
+Exit status:
+  0  this node passed
+  1  this node failed
+  2  bad usage
+  3  unknown: the report is missing, unreadable, stale, inconclusive, simulated or another host's";
+
+#[derive(Args)]
+pub struct Options {
+    /// A report, or a folder that --out wrote
+    #[arg(value_name = "FILE|DIR", default_value = "/var/lib/selftest/report.json")]
+    report: PathBuf,
+
+    /// An older report gives "unknown"
+    #[arg(long, value_name = "T", default_value = "25h", value_parser = parse_timeout)]
+    max_age: Duration,
+}
+
+pub fn run(options: &Options) -> Result<Verdict, Error> {
+    let report = stored::one(&options.report, Pipes::Refuse);
+    let hostname = host::facts::node().hostname;
+    let (verdict, line) = judge::verdict::answer(&report, &hostname, SystemTime::now(), options.max_age);
+    // The exit status is the answer, whether or not anyone reads the line.
+    let _ = writeln!(io::stdout(), "{line}");
+    Ok(verdict)
+}

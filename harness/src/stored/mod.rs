@@ -1,0 +1,42 @@
+//! Reports that earlier runs stored, by this release or another: finding them, and reading them.
+
+mod model;
+pub mod node_list;
+mod parse;
+pub mod search;
+mod stream;
+
+use std::fs::OpenOptions;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+
+use nix::fcntl::OFlag;
+use serde::de::DeserializeOwned;
+
+pub use self::model::*;
+pub use self::parse::Unreadable;
+
+/// Whether opening and reading may wait for a writer, as they must for `<(kubectl logs POD)`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Pipes {
+    Read,
+    Refuse,
+}
+
+/// The one report in a file, or in a folder that `--out` wrote.
+pub fn one<R: DeserializeOwned>(path: &Path, pipes: Pipes) -> Result<Stored<R>, Unreadable> {
+    let path = if path.is_dir() { path.join("report.json") } else { path.to_owned() };
+    let flags = if pipes == Pipes::Refuse { OFlag::O_NONBLOCK } else { OFlag::empty() };
+    let file = OpenOptions::new().read(true).custom_flags(flags.bits()).open(path)?;
+    let metadata = file.metadata()?;
+    if pipes == Pipes::Refuse && !metadata.is_file() {
+        return Err(Unreadable::NotAFile);
+    }
+    let (mut first, mut count) = (None, 0);
+    stream::read(file, stream::Expect::Reports, &mut Vec::new(), &mut |_, found| {
+        count += 1;
+        first.get_or_insert(found);
+    });
+    let report = first.unwrap_or(Err(Unreadable::NoReport))?;
+    if count > 1 { Err(Unreadable::Several(count)) } else { Ok(report.or_dated(metadata.modified().ok())) }
+}

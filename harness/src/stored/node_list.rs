@@ -1,0 +1,83 @@
+//! Lists of nodes, and when two names are one node's.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::io::Read;
+use std::net::IpAddr;
+use std::path::Path;
+
+use crate::text::decode;
+
+const LARGEST: u64 = 16 << 20;
+
+pub fn read(path: &Path) -> Result<Vec<String>, String> {
+    let mut bytes = Vec::new();
+    match File::open(path).and_then(|file| file.take(LARGEST).read_to_end(&mut bytes)) {
+        Ok(length) if length as u64 == LARGEST => Err("too large to be a list of nodes".into()),
+        Ok(_) => parse(&decode(&bytes)?),
+        Err(error) => Err(error.to_string()),
+    }
+}
+
+fn parse(text: &str) -> Result<Vec<String>, String> {
+    let (mut names, mut seen) = (Vec::new(), HashSet::new());
+    for (index, line) in text.replace("\r\n", "\n").split(['\n', '\r']).enumerate() {
+        let is_padding = |c: char| c.is_whitespace() || "\"',\u{feff}\u{200b}\u{1a}".contains(c);
+        let name = line.split('#').next().unwrap_or(line).trim_matches(is_padding);
+        // As `kubectl get nodes -o name` gives it.
+        let name = name.strip_prefix("node/").unwrap_or(name);
+        let problem = match name {
+            _ if name.contains('\0') => "save the list as UTF-8, or as UTF-16 with a byte order mark",
+            _ if name.contains('[') => "expand a range first, with scontrol show hostnames",
+            _ if name.contains(|c: char| c.is_whitespace() || c == ',') => "give one name on each line",
+            _ => {
+                names.extend((!name.is_empty() && seen.insert(canonical(name))).then(|| name.to_owned()));
+                continue;
+            }
+        };
+        let shown: String = name.chars().take(60).collect();
+        return Err(format!("line {}: \"{shown}\" is not a node's name: {problem}", index + 1));
+    }
+    if names.is_empty() { Err("it lists no node".into()) } else { Ok(names) }
+}
+
+pub fn canonical(name: &str) -> String {
+    name.trim().trim_end_matches('.').to_lowercase()
+}
+
+/// A canonical name with less and less of its domain: `a.b` and `a` for `a.b.c`. An address has no shorter form.
+pub fn shorter_forms(name: &str) -> impl Iterator<Item = &str> {
+    let is_address = name.parse::<IpAddr>().is_ok();
+    name.rmatch_indices('.').filter(move |_| !is_address).filter_map(|(dot, _)| name.get(..dot))
+}
+
+pub fn same_host(one: &str, other: &str) -> bool {
+    let (one, other) = (canonical(one), canonical(other));
+    one == other || shorter_forms(&one).any(|it| it == other) || shorter_forms(&other).any(|it| it == one)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_list_may_be_untidy() {
+        let names = parse("# rack 1\r\n a \r\n\r\nnode/b # spare\rA.\n\"c\",\n").unwrap();
+        assert_eq!(names, ["a", "b", "c"]);
+    }
+
+    #[test]
+    fn what_is_not_one_name_is_refused_with_its_line() {
+        assert!(parse("a\ngpu-[1-4]").unwrap_err().contains("line 2: \"gpu-[1-4]\""));
+        assert!(parse("NAME STATUS").unwrap_err().contains("one name on each line"));
+        assert!(parse("# none\n").unwrap_err().contains("no node"));
+    }
+
+    #[test]
+    fn a_short_name_is_its_long_one_but_two_domains_differ() {
+        assert!(same_host("GPU-1", "gpu-1.east.example."));
+        for (one, other) in [("gpu-1.east", "gpu-1.west"), ("gpu-1", "gpu-10"), ("10", "10.0.0.1")] {
+            assert!(!same_host(one, other), "{one} {other}");
+        }
+    }
+}
