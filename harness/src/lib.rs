@@ -12,6 +12,7 @@ pub mod parts;
 mod plan;
 mod profiler;
 mod report;
+mod stored;
 mod text;
 mod trial;
 mod units;

@@ -4,6 +4,7 @@ mod collector;
 mod cpu;
 mod doctor;
 mod explain;
+mod fleet;
 mod gpu;
 mod inspect;
 mod output;
@@ -11,7 +12,9 @@ mod plant;
 mod profiler;
 mod progress;
 mod sampler;
+mod summary;
 mod verbose;
+mod verdict;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -62,6 +65,12 @@ enum Command {
     /// Show what a profiler's output holds for each process, and what is missing
     #[command(after_help = EXIT_CODES)]
     Inspect(inspect::Options),
+    /// Summarise the reports of many nodes, and list those to leave out
+    #[command(after_help = fleet::EXIT_CODES)]
+    Fleet(fleet::Options),
+    /// Give this node's stored verdict in one line, for a health check
+    #[command(after_help = verdict::EXIT_CODES)]
+    Verdict(verdict::Options),
     /// Give the evidence and the fix for a cause, or list the causes
     Explain(explain::Options),
     #[command(name = SAMPLER_COMMAND, hide = true)]
@@ -96,6 +105,8 @@ pub fn main() -> ExitCode {
             Command::Cpu(options) => cpu::run(&options),
             Command::Doctor(options) => doctor::run(&options),
             Command::Inspect(options) => inspect::run(&options),
+            Command::Fleet(options) => fleet::run(&options),
+            Command::Verdict(options) => verdict::run(&options),
             Command::Explain(options) => explain::run(&options),
             Command::Collector(options) => Ok(collector::run(&options).map(|()| Verdict::Pass)?),
             Command::Keep { commands } => keeper::keep(&commands),

@@ -11,7 +11,7 @@ use tempfile::NamedTempFile;
 use crate::report::{Report, html, json, log, terminal};
 
 const REPORT_FILES: [&str; 4] = ["trials.log", "report.txt", "report.html", "report.json"];
-const PLAIN_WIDTH: usize = 80;
+pub const PLAIN_WIDTH: usize = 80;
 
 #[derive(Args)]
 pub struct OutputOptions {
@@ -59,7 +59,7 @@ impl Output<'_> {
     }
 }
 
-fn screen_width() -> usize {
+pub fn screen_width() -> usize {
     let size = terminal_size::terminal_size_of(io::stdout());
     size.map_or(PLAIN_WIDTH, |(width, _)| usize::from(width.0).clamp(60, 120))
 }
@@ -75,7 +75,7 @@ fn save(folder: &Path, report: &Report) -> io::Result<()> {
     )
 }
 
-fn draft(folder: &Path, text: &str) -> io::Result<NamedTempFile> {
+pub fn draft(folder: &Path, text: &str) -> io::Result<NamedTempFile> {
     let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
     file.write_all(text.as_bytes())?;
     file.as_file().sync_all()?;

@@ -4,11 +4,15 @@ pub mod causes;
 pub mod cpu;
 pub mod doctor;
 mod endings;
+mod facts;
+pub mod fleet;
+mod gauges;
 pub mod gpu;
 pub mod inspect;
 pub mod launcher;
 pub mod node;
 mod stats;
+pub mod verdict;
 
 use std::time::UNIX_EPOCH;
 

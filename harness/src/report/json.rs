@@ -1,8 +1,6 @@
 //! The report as JSON.
 
-use super::Report;
-
-pub fn render(report: &Report) -> serde_json::Result<String> {
+pub fn render(report: &impl serde::Serialize) -> serde_json::Result<String> {
     let mut value = serde_json::to_value(report)?;
     drop_nulls(&mut value);
     Ok(serde_json::to_string_pretty(&value)? + "\n")

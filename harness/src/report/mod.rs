@@ -2,6 +2,7 @@
 
 pub mod check;
 pub mod examination;
+pub mod fleet;
 pub mod html;
 pub mod inspection;
 pub mod json;

@@ -7,6 +7,7 @@ mod bad_input;
 #[path = "../common/mod.rs"]
 mod common;
 mod doctor;
+mod fleet;
 mod guest;
 mod healthy;
 mod hip;
@@ -15,3 +16,5 @@ mod inject;
 mod inspect;
 mod node;
 mod planted;
+mod stored;
+mod verdict;

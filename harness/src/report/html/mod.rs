@@ -3,6 +3,7 @@
 mod axis;
 mod fields;
 mod figures;
+pub mod fleet;
 pub mod markup;
 mod plot;
 

@@ -1,6 +1,7 @@
 //! A report for a terminal.
 
 mod doctor;
+pub mod fleet;
 mod inspect;
 mod ladder;
 pub mod page;
