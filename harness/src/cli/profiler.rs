@@ -12,6 +12,7 @@ use selftest_protocol::injection::Recording;
 
 use super::plant::{self, Plant, Site};
 use super::{Switch, parse_path};
+use crate::campaign::version;
 use crate::profiler::description::{BUILT_IN, Description, Kind, Unwinds};
 use crate::profiler::launcher::Dialect;
 use crate::profiler::reference::Collector;
@@ -89,7 +90,7 @@ impl ProfilerOptions {
         }
         let profiler = self.profiler(self.description(None)?, self.is_reference(None))?;
         match profiler.agent {
-            Some(_) => Ok(profiler),
+            Some(_) => Ok(Profiler { version: version::of(&profiler), ..profiler }),
             None => Err(format!(
                 "{} has no command and no process_name: add one, or give --agent-pid",
                 profiler.name
@@ -124,7 +125,7 @@ impl ProfilerOptions {
             agent.ok_or("--agent-log needs a profiler whose description has an interception_line")?.log =
                 Some(log.clone());
         }
-        Ok(profiler)
+        Ok(Profiler { version: version::of(&profiler), ..profiler })
     }
 
     pub fn frame_pointers(&self, agent: &Agent) -> bool {

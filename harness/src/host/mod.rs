@@ -6,6 +6,7 @@ pub mod child;
 pub mod deadline;
 pub mod examine;
 pub mod facts;
+pub mod fingerprint;
 pub mod keeper;
 pub mod meter;
 pub mod node;

@@ -95,6 +95,7 @@ fn report(
         gpu: None,
         profiler: report::Profiler {
             name: profiler.name.clone(),
+            version: profiler.version.clone(),
             planted: profiler.planted.clone(),
             ..Default::default()
         },

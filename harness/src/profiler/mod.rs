@@ -23,6 +23,8 @@ use crate::units::Bytes;
 #[derive(Debug, Clone, Default)]
 pub struct Profiler {
     pub name: String,
+    /// A fingerprint of its agent and its library.
+    pub version: Option<String>,
     pub needs: Vec<Need>,
     pub library: Library,
     pub agent: Option<Agent>,

@@ -79,6 +79,7 @@ pub struct Gpu {
 #[derive(Debug, Default, Serialize)]
 pub struct Profiler {
     pub name: String,
+    pub version: Option<String>,
     pub library: Option<String>,
     pub pc_sampling: bool,
     pub planted: Vec<String>,

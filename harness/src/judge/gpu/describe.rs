@@ -38,6 +38,7 @@ pub fn profiler(case: Case) -> Profiler {
     let profiler = &case.plan.profiler;
     Profiler {
         name: profiler.name.clone(),
+        version: profiler.version.clone(),
         library: profiler.foreign_library().map(|path| path.display().to_string()),
         pc_sampling: profiler.samples_pcs,
         planted: profiler.planted.clone(),
