@@ -24,9 +24,9 @@ pub struct Options {
     #[arg(value_name = "FILE|DIR", default_value = "/var/lib/selftest/report.json")]
     report: PathBuf,
 
-    /// An older report gives "unknown"
-    #[arg(long, value_name = "T", default_value = "25h", value_parser = parse_timeout)]
-    max_age: Duration,
+    /// An older report gives "unknown" [default: 25h, or its policy's valid_for if that is less]
+    #[arg(long, value_name = "T", value_parser = parse_timeout)]
+    max_age: Option<Duration>,
 }
 
 pub fn run(options: &Options) -> Result<Verdict, Error> {

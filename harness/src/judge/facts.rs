@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::SystemTime;
 
+use serde_json::Value;
+
 use crate::report::fleet::Fact;
 use crate::stored::{Gpu, Launcher, Profiler, Run, Setting, Stored};
 
@@ -62,24 +64,33 @@ fn joined(values: impl Iterator<Item = (Fact, Option<String>)>) -> Facts {
     distinct.into_iter().map(|(fact, values)| (fact, Vec::from_iter(values).join(" + "))).collect()
 }
 
-/// What was asked of the profiler. Figures can be compared only where this is the same.
-pub fn asked<R>(report: &Stored<R>) -> BTreeMap<String, String> {
-    let sections = [("workload", &report.workload), ("cpu_workload", &report.cpu_workload)];
-    let mut asked = BTreeMap::new();
-    for (section, fields) in sections {
-        // How often noise made it measure again was not asked.
-        for (name, value) in fields.iter().flatten().filter(|(name, _)| *name != "long_trials") {
-            asked.insert(
-                format!("{section}.{name}"),
-                value.as_str().map_or_else(|| value.to_string(), Into::into),
-            );
-        }
-    }
-    if let Some(profiler) = &report.profiler {
-        asked.extend(profiler.pc_sampling.map(|on| ("profiler.pc_sampling".into(), on.to_string())));
-        asked.extend(profiler.library.clone().map(|path| ("profiler.library".into(), path)));
-    }
-    asked
+pub fn workload<R>(report: &Stored<R>) -> BTreeMap<String, String> {
+    // How often noise made a run measure again was not asked for.
+    let asked = fields("workload", &report.workload).filter(|(name, _)| name != "workload.long_trials");
+    // Beside kernels, the CPU chain runs only where there are privileges for it.
+    asked.chain(fields("cpu_workload", &report.cpu_workload).filter(|_| report.workload.is_none())).collect()
+}
+
+pub fn switches<R>(report: &Stored<R>) -> BTreeMap<String, String> {
+    let switches = report.profiler.iter().flat_map(|profiler| {
+        [
+            ("library", profiler.library.clone()),
+            ("pc_sampling", profiler.pc_sampling.map(|on| on.to_string())),
+            ("planted", profiler.planted.as_ref().filter(|all| !all.is_empty()).map(|all| all.join(" "))),
+        ]
+    });
+    switches.filter_map(|(name, value)| Some((format!("profiler.{name}"), value?))).collect()
+}
+
+pub fn budgets<R>(report: &Stored<R>) -> BTreeMap<String, String> {
+    fields("budgets", &report.budgets).collect()
+}
+
+fn fields(section: &str, fields: &Option<BTreeMap<String, Value>>) -> impl Iterator<Item = (String, String)> {
+    let stated = fields.iter().flatten().filter(|(_, value)| !value.is_null());
+    stated.map(move |(name, value)| {
+        (format!("{section}.{name}"), value.as_str().map_or_else(|| value.to_string(), Into::into))
+    })
 }
 
 /// `None` for a time that RFC 3339 cannot spell.

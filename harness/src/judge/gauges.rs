@@ -29,23 +29,45 @@ const fn gain(name: &'static str, margin: f64, floor: f64) -> Gauge {
     Gauge { name, worse: Worse::Lower, margin, floor }
 }
 
-pub const COSTS: [Gauge; 6] = [
-    cost("cpu_per_kernel_ns", 0.2, 1000.0),
-    cost("launch_overhead_ns", 0.2, 1000.0),
+const RECORDED: &str = "kernels_recorded_share";
+
+pub const COSTS: [Gauge; 8] = [
+    cost("cpu_per_kernel_ns", 0.1, 1000.0),
+    cost("launch_overhead_ns", 0.1, 1000.0),
+    cost("launch_overhead_median_ns", 0.1, 1000.0),
     cost("memory_bytes_per_kernel", 0.25, 50.0),
     cost("memory_peak_bytes", 0.25, 32.0 * MEBIBYTE),
     cost("agent_memory_peak_bytes", 0.5, 64.0 * MEBIBYTE),
+    cost("agent_bpf_memory_bytes", 0.25, 16.0 * MEBIBYTE),
     cost("gpu_memory_added_bytes", 0.25, 64.0 * MEBIBYTE),
+];
+
+pub const GAINS: [Gauge; 4] = [
+    gain(RECORDED, 0.0, 0.005),
+    gain("stacks_correct_share", 0.0, 0.02),
+    gain("samples_per_sec", 0.3, 10.0),
+    gain("pc_samples", 0.5, 100.0),
 ];
 
 impl Gauge {
     pub fn read<R>(&self, report: &Stored<R>) -> Option<Metric> {
+        if self.name == RECORDED {
+            let value = |name| report.metrics.get(name)?.value;
+            // What a profiler that samples launches records is a matter of chance.
+            let launched = value("kernels_launched").filter(|_| value("launches_promised").is_none())?;
+            return Metric::exact(value("kernels_recorded")? / launched);
+        }
         let metric = report.metrics.get(self.name)?;
         Some(Metric {
             value: Number(metric.value?),
             low: metric.low.map(Number),
             high: metric.high.map(Number),
         })
+    }
+
+    /// Whether a longer or faster workload moves it by itself.
+    pub fn grows_with_work(&self) -> bool {
+        self.name == "pc_samples" || self.name.ends_with("peak_bytes")
     }
 
     pub fn tolerance(&self, usual: f64) -> f64 {

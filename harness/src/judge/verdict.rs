@@ -10,6 +10,8 @@ use crate::text::printable;
 
 /// node-problem-detector keeps 80 bytes, and one is the newline.
 const LONGEST: usize = 79;
+/// A nightly run may start an hour late.
+const MAX_AGE: Duration = Duration::from_secs(25 * 3600);
 /// A clock may be set back a little after a run.
 const CLOCK_SLACK: Duration = Duration::from_secs(300);
 
@@ -17,7 +19,7 @@ pub fn answer(
     report: &Result<Run, Unreadable>,
     hostname: &str,
     now: SystemTime,
-    max_age: Duration,
+    max_age: Option<Duration>,
 ) -> (Verdict, String) {
     let known = match report {
         Ok(report) => known(report, hostname, now, max_age),
@@ -45,7 +47,7 @@ fn known(
     report: &Run,
     hostname: &str,
     now: SystemTime,
-    max_age: Duration,
+    max_age: Option<Duration>,
 ) -> Result<(Verdict, String), String> {
     if !same_host(&report.node.hostname, hostname) {
         return Err(format!("the report is another host's: {}", report.node.hostname));
@@ -53,6 +55,8 @@ fn known(
     if report.is("inspect") || report.is("controls") {
         return Err("the report does not judge a node; run selftest qualify".into());
     }
+    let valid_for = report.policy().and_then(|policy| policy.valid_for_seconds).map(Duration::from_secs);
+    let max_age = max_age.unwrap_or_else(|| valid_for.unwrap_or(MAX_AGE).min(MAX_AGE));
     let age = match now.duration_since(report.started_at.ok_or("the report has no time")?) {
         Ok(age) if age > max_age => {
             return Err(format!("stale: the report is {} old, over {}", rounded(age), rounded(max_age)));

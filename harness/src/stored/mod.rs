@@ -8,7 +8,7 @@ mod stream;
 
 use std::fs::OpenOptions;
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use nix::fcntl::OFlag;
 use serde::de::DeserializeOwned;
@@ -23,11 +23,14 @@ pub enum Pipes {
     Refuse,
 }
 
+pub fn file_of(path: &Path) -> PathBuf {
+    if path.is_dir() { path.join("report.json") } else { path.into() }
+}
+
 /// The one report in a file, or in a folder that `--out` wrote.
 pub fn one<R: DeserializeOwned>(path: &Path, pipes: Pipes) -> Result<Stored<R>, Unreadable> {
-    let path = if path.is_dir() { path.join("report.json") } else { path.to_owned() };
     let flags = if pipes == Pipes::Refuse { OFlag::O_NONBLOCK } else { OFlag::empty() };
-    let file = OpenOptions::new().read(true).custom_flags(flags.bits()).open(path)?;
+    let file = OpenOptions::new().read(true).custom_flags(flags.bits()).open(file_of(path))?;
     let metadata = file.metadata()?;
     if pipes == Pipes::Refuse && !metadata.is_file() {
         return Err(Unreadable::NotAFile);

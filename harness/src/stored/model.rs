@@ -141,6 +141,10 @@ impl Check {
     pub fn cause(&self) -> &str {
         self.cause.as_deref().unwrap_or("unknown")
     }
+
+    pub fn is_unproven(&self) -> bool {
+        self.required != Some(false) && matches!(self.status, Status::Inconclusive | Status::Skip)
+    }
 }
 
 impl<R> Stored<R> {
@@ -173,7 +177,7 @@ impl<R> Stored<R> {
     /// The check that decided a verdict other than a pass.
     pub fn decisive(&self) -> Option<&Check> {
         let required =
-            |status| self.checks.iter().find(|check| check.status == status && check.required != Some(false));
+            |status| self.checks.iter().find(|check| check.status == status && check.is_unproven());
         self.failed().next().or_else(|| required(Status::Inconclusive)).or_else(|| required(Status::Skip))
     }
 }

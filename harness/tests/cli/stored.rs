@@ -88,6 +88,7 @@ fn what_each_release_wrote_still_opens() {
             let fleet =
                 selftest(&release, &format!("fleet {name}.json --allow-simulated --json")).exits(in_fleet);
             assert_eq!(fleet.json()["nodes"][0]["facts"]["kernel"], "6.8.0-45-generic");
+            selftest(&release, &format!("diff {name}.json {name}.json")).exits(0);
 
             let report =
                 serde_json::from_slice(&std::fs::read(release.join(name).with_extension("json")).unwrap());
@@ -97,5 +98,6 @@ fn what_each_release_wrote_still_opens() {
             let line = selftest(folder.path(), "verdict .").exits(of_node).stdout;
             assert!(line == "pass: cpu passed 60m ago\n" || line.contains("qualifies nothing"), "{line}");
         }
+        selftest(&release, "diff gpu-pass.json gpu-fail.json").exits(1);
     }
 }

@@ -33,6 +33,12 @@ fn a_report_that_may_not_hold_now_is_unknown_whatever_it_says() {
     for report in [passing(&hostname()), failing(&hostname(), "a.cause")] {
         let changed = |changes| with(report.clone(), changes);
         says(&changed(json!({"started_at": hours_ago(26)})), "", 3, "unknown: stale");
+        says(
+            &changed(json!({"qualification": {"policy": {"valid_for_seconds": 60}}})),
+            "",
+            3,
+            "unknown: stale",
+        );
         says(&report, "--max-age 1h", 3, "unknown: stale");
         says(
             &changed(json!({"started_at": "2999-01-01T00:00:00+02:00"})),

@@ -36,6 +36,7 @@ impl Entry {
         reasons.dedup_by(|one, other| one.cause() == other.cause());
         let facts = facts::of(&report);
         let alike = [Fact::Gpu, Fact::Profiler, Fact::Arch].map(|fact| facts.get(&fact));
+        let samples_pcs = report.profiler.as_ref().and_then(|profiler| profiler.pc_sampling);
         Self {
             outcome: match report.verdict {
                 Verdict::Pass if allow_simulated || report.counts_as_real() => Outcome::Pass,
@@ -43,7 +44,10 @@ impl Entry {
                 Verdict::Fail => Outcome::Fail,
                 Verdict::Inconclusive => Outcome::Inconclusive,
             },
-            kind: format!("{:?}", (&report.command, report.simulated, alike, facts::asked(&report))),
+            kind: format!(
+                "{:?}",
+                (&report.command, report.simulated, alike, samples_pcs, facts::workload(&report))
+            ),
             costs: COSTS.each_ref().map(|gauge| gauge.read(&report)),
             gpu: report.gpu.as_ref().and_then(|gpu| gpu.index).filter(|_| !report.is("qualify")),
             hostname: report.node.hostname.trim().into(),

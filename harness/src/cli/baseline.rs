@@ -1,0 +1,52 @@
+//! `--baseline`: a run that is also judged against an earlier one.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+
+use super::Error;
+use super::output::Output;
+use crate::judge::diff::{baseline, compare, same_kind};
+use crate::report::{Report, Verdict};
+use crate::stored::{self, Pipes, Whole};
+
+#[derive(Args)]
+pub struct BaselineOptions {
+    /// Fail on a regression from this report of the same command, or from the one in this --out folder
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+}
+
+/// It is read whole before the run, whose report may replace it.
+pub struct Baseline<'a>(Option<(&'a Path, Whole)>);
+
+impl BaselineOptions {
+    pub fn read(&self, command: &str, simulated: bool) -> Result<Baseline<'_>, Error> {
+        let Some(path) = self.baseline.as_deref() else { return Ok(Baseline(None)) };
+        let unreadable = |why| Error::Usage(format!("--baseline {}: {why}", stored::file_of(path).display()));
+        let report = stored::one(path, Pipes::Read).map_err(unreadable)?;
+        same_kind(&report, Some(command), simulated).map_err(|why| refusal(path, &why))?;
+        Ok(Baseline(Some((path, report))))
+    }
+}
+
+impl Baseline<'_> {
+    /// Only the run finds out its GPU's model. If that rules the baseline out, the report is still written.
+    pub fn conclude(self, mut report: Report, output: &Output) -> Result<Verdict, Error> {
+        let mut refused = None;
+        if let Some((path, before)) = self.0 {
+            let after =
+                serde_json::to_value(&report).and_then(serde_json::from_value).map_err(io::Error::from)?;
+            let compared = compare(&before, &after);
+            refused = compared.as_ref().err().map(|why| refusal(path, why));
+            baseline::add_to(&mut report, compared);
+        }
+        output.write(&report)?;
+        refused.filter(|_| report.verdict != Verdict::Fail).map_or(Ok(report.verdict), Err)
+    }
+}
+
+fn refusal(path: &Path, why: &str) -> Error {
+    Error::Usage(format!("cannot compare --baseline {} with this run: {why}", path.display()))
+}

@@ -1,0 +1,53 @@
+//! `selftest diff`
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+
+use super::Error;
+use super::summary::SummaryOptions;
+use crate::judge::diff::compare;
+use crate::report::comparison::Diff;
+use crate::report::{SCHEMA, Verdict, html, terminal};
+use crate::stored::{self, Pipes, Whole};
+
+pub const EXIT_CODES: &str = "\
+Exit status:
+  0  no regression
+  1  a regression
+  2  bad usage, an unreadable report, or reports that cannot be compared
+  3  no regression was seen, but the later run lacks a required result
+  4  selftest itself failed";
+
+#[derive(Args)]
+pub struct Options {
+    /// The earlier report, or a folder that --out wrote
+    #[arg(value_name = "A")]
+    before: PathBuf,
+
+    /// The later one
+    #[arg(value_name = "B")]
+    after: PathBuf,
+
+    #[command(flatten, next_help_heading = "Output")]
+    output: SummaryOptions,
+}
+
+pub fn run(options: &Options) -> Result<Verdict, Error> {
+    let read = |path: &Path| -> Result<Whole, _> {
+        stored::one(path, Pipes::Read)
+            .map_err(|why| Error::Usage(format!("{}: {why}", stored::file_of(path).display())))
+    };
+    let (before, after) = (read(&options.before)?, read(&options.after)?);
+    let comparison = compare(&before, &after).map_err(|why| {
+        Error::Usage(format!(
+            "cannot compare {} with {}: {why}",
+            options.before.display(),
+            options.after.display()
+        ))
+    })?;
+    let output = options.output.open().map_err(Error::Usage)?;
+    let diff = Diff { schema: SCHEMA, command: "diff", simulated: after.simulated, comparison };
+    output.write(&diff, terminal::diff::render, vec![("report.html".into(), html::diff::render(&diff))])?;
+    Ok(diff.comparison.verdict)
+}
