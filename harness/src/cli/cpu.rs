@@ -6,6 +6,7 @@ use clap::Args;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use selftest_protocol::cpu::Shape;
 
+use super::baseline::BaselineOptions;
 use super::output::OutputOptions;
 use super::profiler::ProfilerOptions;
 use super::progress::Progress;
@@ -42,6 +43,9 @@ pub struct Options {
 
     #[command(flatten, next_help_heading = "Output")]
     output: OutputOptions,
+
+    #[command(flatten)]
+    baseline: BaselineOptions,
 }
 
 /// They go by the names that the report gives them.
@@ -71,6 +75,7 @@ pub fn run(options: &Options) -> Result<Verdict, Error> {
         duration,
     };
 
+    let baseline = options.baseline.read("cpu", false)?;
     let output = options.output.open().map_err(Error::Usage)?;
     let (run, evidence) = {
         let mut progress = Progress::new(plan.duration, false);
@@ -80,6 +85,5 @@ pub fn run(options: &Options) -> Result<Verdict, Error> {
         })?
     };
     let report = judge::cpu::report(&profiler, &plan, &run, &evidence);
-    output.write(&report)?;
-    Ok(report.verdict)
+    baseline.conclude(report, &output)
 }

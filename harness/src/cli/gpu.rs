@@ -6,6 +6,7 @@ use clap::{Args, ValueEnum, value_parser};
 use selftest_protocol::cpu;
 use selftest_protocol::workload::{Kernel, Shape};
 
+use super::baseline::BaselineOptions;
 use super::output::OutputOptions;
 use super::profiler::{LibraryOptions, ProfilerOptions};
 use super::progress::Progress;
@@ -58,6 +59,9 @@ pub struct Options {
 
     #[command(flatten, next_help_heading = "Output")]
     output: OutputOptions,
+
+    #[command(flatten)]
+    baseline: BaselineOptions,
 }
 
 #[derive(Args)]
@@ -108,6 +112,7 @@ enum ShapeName {
 
 pub fn run(options: &Options) -> Result<Verdict, Error> {
     let plan = options.plan().map_err(Error::Usage)?;
+    let baseline = options.baseline.read("gpu", plan.simulate)?;
     let output = options.output.open().map_err(Error::Usage)?;
     if plan.memory_limit.is_some() {
         cgroup::seek_scope();
@@ -117,8 +122,7 @@ pub fn run(options: &Options) -> Result<Verdict, Error> {
         campaign::gpu::run(&plan, &mut |step, done, memory| progress.show(step, done, memory))?
     };
     let report = judge::gpu::report(&plan, &evidence);
-    output.write(&report)?;
-    Ok(report.verdict)
+    baseline.conclude(report, &output)
 }
 
 impl Options {

@@ -1,7 +1,9 @@
 //! The command line.
 
+mod baseline;
 mod collector;
 mod cpu;
+mod diff;
 mod doctor;
 mod explain;
 mod fleet;
@@ -68,6 +70,9 @@ enum Command {
     /// Summarise the reports of many nodes, and list those to leave out
     #[command(after_help = fleet::EXIT_CODES)]
     Fleet(fleet::Options),
+    /// Show what changed from one report to another, and fail on a regression
+    #[command(after_help = diff::EXIT_CODES)]
+    Diff(diff::Options),
     /// Give this node's stored verdict in one line, for a health check
     #[command(after_help = verdict::EXIT_CODES)]
     Verdict(verdict::Options),
@@ -106,6 +111,7 @@ pub fn main() -> ExitCode {
             Command::Doctor(options) => doctor::run(&options),
             Command::Inspect(options) => inspect::run(&options),
             Command::Fleet(options) => fleet::run(&options),
+            Command::Diff(options) => diff::run(&options),
             Command::Verdict(options) => verdict::run(&options),
             Command::Explain(options) => explain::run(&options),
             Command::Collector(options) => Ok(collector::run(&options).map(|()| Verdict::Pass)?),

@@ -2,6 +2,7 @@
 
 pub mod causes;
 pub mod cpu;
+pub mod diff;
 pub mod doctor;
 mod endings;
 mod facts;
@@ -106,6 +107,7 @@ fn report(
         launch_latency: None,
         workload: None,
         cpu_workload: None,
+        baseline: None,
         budgets: None,
         inspection: None,
         examination: None,

@@ -1,6 +1,7 @@
 //! The report. Every format renders this one value, and `docs/report.md` describes its JSON form.
 
 pub mod check;
+pub mod comparison;
 pub mod examination;
 pub mod fleet;
 pub mod html;
@@ -48,6 +49,7 @@ pub struct Report {
     pub workload: Option<Workload>,
     pub cpu_workload: Option<CpuWorkload>,
     pub budgets: Option<Budgets>,
+    pub baseline: Option<comparison::Comparison>,
     pub inspection: Option<inspection::Inspection>,
     pub examination: Option<examination::Examination>,
     pub notes: Vec<String>,

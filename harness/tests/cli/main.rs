@@ -6,6 +6,7 @@ mod agents;
 mod bad_input;
 #[path = "../common/mod.rs"]
 mod common;
+mod diff;
 mod doctor;
 mod fleet;
 mod guest;

@@ -21,6 +21,7 @@ pub fn all() -> Vec<Cause> {
         data::ALL,
         cost::ALL,
         run::ALL,
+        stored::ALL,
     ]
     .concat()
 }
@@ -85,6 +86,7 @@ mod host;
 mod injection;
 mod launcher;
 mod run;
+mod stored;
 mod workload;
 
 pub use self::agent::*;
@@ -95,6 +97,7 @@ pub use self::host::*;
 pub use self::injection::*;
 pub use self::launcher::*;
 pub use self::run::*;
+pub use self::stored::*;
 pub use self::workload::*;
 
 #[cfg(test)]

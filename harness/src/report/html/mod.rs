@@ -1,6 +1,7 @@
 //! Any report as one page that needs nothing else: no script, no font, no image.
 
 mod axis;
+pub mod diff;
 mod fields;
 mod figures;
 pub mod fleet;

@@ -37,8 +37,10 @@ fn ladder(page: &Page, report: &Report) -> Vec<String> {
             check.id.rung()
         };
         let (style, status, id) = (colour(check.finding.status), word(check), check.id.name());
-        let observed =
-            shortened(&check.finding.observed, page.width.saturating_sub(LABEL + status_width + 17));
+        let observed = shortened(
+            &check.finding.observed,
+            page.width.saturating_sub(LABEL + status_width + id.len().max(15) + 2),
+        );
         format!("{rung:LABEL$}{style}{status:status_width$}{style:#} {id:15} {observed}")
     };
     shown().map(line).collect()

@@ -1,5 +1,6 @@
 //! A report for a terminal.
 
+pub mod diff;
 mod doctor;
 pub mod fleet;
 mod inspect;
