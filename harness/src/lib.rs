@@ -10,6 +10,7 @@ mod judge;
 #[doc(hidden)]
 pub mod parts;
 mod plan;
+mod policy;
 mod profiler;
 mod report;
 mod text;

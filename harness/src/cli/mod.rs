@@ -10,6 +10,7 @@ mod output;
 mod plant;
 mod profiler;
 mod progress;
+mod qualify;
 mod sampler;
 mod verbose;
 
@@ -62,6 +63,9 @@ enum Command {
     /// Show what a profiler's output holds for each process, and what is missing
     #[command(after_help = EXIT_CODES)]
     Inspect(inspect::Options),
+    /// Run a policy on every GPU that is allotted to us, and give the node one verdict
+    #[command(after_help = EXIT_CODES)]
+    Qualify(qualify::Options),
     /// Give the evidence and the fix for a cause, or list the causes
     Explain(explain::Options),
     #[command(name = SAMPLER_COMMAND, hide = true)]
@@ -96,6 +100,7 @@ pub fn main() -> ExitCode {
             Command::Cpu(options) => cpu::run(&options),
             Command::Doctor(options) => doctor::run(&options),
             Command::Inspect(options) => inspect::run(&options),
+            Command::Qualify(options) => qualify::run(&options),
             Command::Explain(options) => explain::run(&options),
             Command::Collector(options) => Ok(collector::run(&options).map(|()| Verdict::Pass)?),
             Command::Keep { commands } => keeper::keep(&commands),

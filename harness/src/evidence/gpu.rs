@@ -67,6 +67,9 @@ impl Device {
     }
 }
 
+/// Every GPU that we may use, or why none could be listed.
+pub type Allotted = Result<Vec<Device>, Obstacle>;
+
 /// Why there was no GPU to run on.
 #[derive(Debug, Clone)]
 pub enum Obstacle {

@@ -4,13 +4,13 @@ use std::io;
 use std::time::Duration;
 
 use selftest_protocol::journal::Reader;
-use selftest_protocol::survey::{Gpu, Survey};
+use selftest_protocol::survey::{Driver, Survey};
 use selftest_protocol::workload::Api;
 
 use super::child::{Child, command};
 use super::deadline::{Deadline, pause};
 use super::run_folder::RunFolder;
-use crate::evidence::gpu::{Device, Obstacle};
+use crate::evidence::gpu::{Allotted, Device, Obstacle};
 use crate::plan::gpu::GpuChoice;
 use crate::units;
 
@@ -23,6 +23,10 @@ pub fn find_gpu(
     choice: &GpuChoice,
     deadline: &Deadline,
 ) -> io::Result<Result<Device, Obstacle>> {
+    Ok(all_gpus(folder, api, deadline)?.and_then(|devices| choose(devices, choice)))
+}
+
+pub fn all_gpus(folder: &RunFolder, api: Api, deadline: &Deadline) -> io::Result<Allotted> {
     let scratch = folder.scratch()?;
     let path = scratch.path().join("survey.jsonl");
     let mut journal = Reader::open(&path)?;
@@ -34,7 +38,7 @@ pub fn find_gpu(
     let obstacle = loop {
         if let Some(status) = child.status()? {
             match journal.read_new()?.pop() {
-                Some(survey) => return Ok(choose(survey, api, choice)),
+                Some(survey) => return Ok(devices(survey, api)),
                 None => {
                     break Obstacle::NoAnswer(format!(
                         "{status} {}",
@@ -64,7 +68,7 @@ fn visible_devices(api: Api) -> Option<String> {
     names.iter().filter_map(setting).reduce(|all, next| format!("{all} and {next}"))
 }
 
-fn choose(survey: Survey, api: Api, choice: &GpuChoice) -> Result<Device, Obstacle> {
+fn devices(survey: Survey, api: Api) -> Allotted {
     let driver = match survey {
         Survey::Found(driver) => driver,
         Survey::NoLibrary(error) => return Err(Obstacle::NoLibrary(error)),
@@ -73,17 +77,20 @@ fn choose(survey: Survey, api: Api, choice: &GpuChoice) -> Result<Device, Obstac
             return Err(Obstacle::Refused { library, function, code, visible_devices });
         }
     };
-    let chosen = |gpu: &&Gpu| match choice {
+    let Driver { library, api_version, gpus } = driver;
+    Ok(gpus
+        .into_iter()
+        .map(|gpu| Device { gpu, driver_library: library.clone(), api, api_version })
+        .collect())
+}
+
+fn choose(devices: Vec<Device>, choice: &GpuChoice) -> Result<Device, Obstacle> {
+    let chosen = |Device { gpu, .. }: &&Device| match choice {
         GpuChoice::Index(index) => gpu.index == *index,
         GpuChoice::Uuid(start) => gpu.uuid.starts_with(start),
     };
-    match driver.gpus.iter().filter(chosen).collect::<Vec<_>>().as_slice() {
-        [gpu] => Ok(Device {
-            gpu: (*gpu).clone(),
-            driver_library: driver.library,
-            api,
-            api_version: driver.api_version,
-        }),
-        _ => Err(Obstacle::NoSuchGpu { visible: driver.gpus }),
+    match devices.iter().filter(chosen).collect::<Vec<_>>().as_slice() {
+        [device] => Ok((*device).clone()),
+        _ => Err(Obstacle::NoSuchGpu { visible: devices.into_iter().map(|device| device.gpu).collect() }),
     }
 }

@@ -8,6 +8,7 @@ pub mod gpu;
 pub mod inspect;
 pub mod launcher;
 pub mod node;
+pub mod qualify;
 mod stats;
 
 use std::time::UNIX_EPOCH;
@@ -104,6 +105,8 @@ fn report(
         budgets: None,
         inspection: None,
         examination: None,
+        qualification: None,
+        runs: None,
         notes: Vec::new(),
         checks,
         metrics: Metrics::default(),

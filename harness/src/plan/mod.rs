@@ -3,6 +3,7 @@
 pub mod cpu;
 pub mod doctor;
 pub mod gpu;
+pub mod qualify;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Arm {

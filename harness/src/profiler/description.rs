@@ -5,6 +5,7 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use selftest_protocol::INJECTION_VARIABLE;
 use serde::{Deserialize, Deserializer, de};
 
 use super::launcher::Dialect;
@@ -136,6 +137,19 @@ impl Description {
                 Err(format!("line {}: {key}: {message}", line + 1))
             }
         }
+    }
+
+    pub fn has_agent(&self) -> bool {
+        self.command.is_some() || self.process_name.is_some()
+    }
+
+    /// Whether it has a way to see kernels.
+    pub fn has_gpu_half(&self) -> bool {
+        let traces =
+            self.output.as_ref().map_or(self.dialect != Dialect::Plain, |it| it.format.has_kernels());
+        !self.gpu.libraries.is_empty()
+            || self.workload_env.contains_key(INJECTION_VARIABLE)
+            || self.kind == Kind::Launcher && traces
     }
 
     pub fn command_uses(&self, variable: Variable) -> bool {

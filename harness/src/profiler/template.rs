@@ -1,5 +1,7 @@
 //! Text with `${name}` in it, in a profiler's command or output path.
 
+use std::fmt;
+
 use serde::Deserialize;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -56,6 +58,14 @@ impl TryFrom<String> for Template {
 impl From<Variable> for Template {
     fn from(variable: Variable) -> Self {
         Self(vec![Piece::Variable(variable)])
+    }
+}
+
+/// As a description has it.
+impl fmt::Display for Template {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = |variable| VARIABLES.iter().find(|(known, _)| *known == variable).map(|(_, name)| *name);
+        f.write_str(&self.fill(|variable| name(variable).unwrap_or_default().into()))
     }
 }
 

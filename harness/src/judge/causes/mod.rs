@@ -20,6 +20,7 @@ pub fn all() -> Vec<Cause> {
         workload::ALL,
         data::ALL,
         cost::ALL,
+        policy::ALL,
         run::ALL,
     ]
     .concat()
@@ -102,6 +103,7 @@ mod gpu;
 mod host;
 mod injection;
 mod launcher;
+mod policy;
 mod run;
 mod workload;
 
@@ -112,6 +114,7 @@ pub use self::gpu::*;
 pub use self::host::*;
 pub use self::injection::*;
 pub use self::launcher::*;
+pub use self::policy::*;
 pub use self::run::*;
 pub use self::workload::*;
 
