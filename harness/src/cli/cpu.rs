@@ -16,7 +16,7 @@ use crate::units::parse_duration;
 use crate::{campaign, judge};
 
 /// Long enough for a profiler with a high rate to meet more than the start of the work.
-const LEAST_DURATION: Duration = Duration::from_secs(3);
+pub const LEAST_DURATION: Duration = Duration::from_secs(3);
 
 #[derive(Args)]
 pub struct Options {

@@ -1,4 +1,4 @@
-//! Where a report goes: standard output, and a folder.
+//! Where a report goes: standard output, a folder, and the files that other programs watch.
 
 use std::fs::{self, Permissions};
 use std::io::{self, Write};
@@ -6,56 +6,136 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
+use serde_json::Value;
 use tempfile::NamedTempFile;
 
-use crate::report::{Report, html, json, log, terminal};
+use crate::report::{Report, html, json, junit, labels, log, markdown, prometheus, terminal};
 
-const REPORT_FILES: [&str; 4] = ["trials.log", "report.txt", "report.html", "report.json"];
 const PLAIN_WIDTH: usize = 80;
+
+type Format = fn(&Report) -> io::Result<String>;
+
+const PROMETHEUS: Format = |report| Ok(prometheus::render(report));
+const LABELS: Format = |report| Ok(labels::render(report));
+/// `report.json` is last, so that whoever finds it new finds the rest new too.
+const IN_FOLDER: &[(&str, Format)] = &[
+    ("trials.log", |report| Ok(log::render(report))),
+    ("report.txt", |report| {
+        Ok(anstream::adapter::strip_str(&terminal::render(report, PLAIN_WIDTH)).to_string())
+    }),
+    ("report.html", |report| Ok(html::render(report))),
+    ("junit.xml", |report| Ok(junit::render(report))),
+    ("summary.md", |report| Ok(markdown::render(report))),
+    ("selftest.prom", PROMETHEUS),
+    ("selftest.labels", LABELS),
+    ("report.json", |report| Ok(format!("{:#}\n", json::value(report)?))),
+];
 
 #[derive(Args)]
 pub struct OutputOptions {
-    /// Print the report as JSON, alone on standard output
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    json: JsonOptions,
 
     /// Save the report in every format, and the masked logs, in this folder
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+
+    /// Save the metrics where node_exporter's textfile collector reads them; the name must end in .prom for that
+    #[arg(long, value_name = "FILE")]
+    prometheus: Option<PathBuf>,
+
+    /// Save the node's labels where Node Feature Discovery reads them, in its features.d
+    #[arg(long, value_name = "FILE")]
+    labels: Option<PathBuf>,
 }
 
-/// Options whose folder is known to be writable.
+#[derive(Args)]
+pub struct JsonOptions {
+    /// Print the report as JSON, alone on standard output
+    #[arg(long)]
+    json: bool,
+
+    /// The same on one line, for kubectl logs and srun
+    #[arg(long, conflicts_with = "json")]
+    json_line: bool,
+}
+
+impl JsonOptions {
+    /// `None` if JSON was not asked for.
+    pub fn render(&self, value: &Value) -> Option<String> {
+        let pretty = || self.json.then(|| format!("{value:#}\n"));
+        self.json_line.then(|| format!("{value}\n")).or_else(pretty)
+    }
+}
+
+/// The files of one flag, which are replaced together.
+struct Place {
+    flag: String,
+    files: Vec<(PathBuf, Format)>,
+}
+
+/// Options whose places are known to be writable.
 pub struct Output<'a>(&'a OutputOptions);
 
 impl OutputOptions {
     pub fn open(&self) -> Result<Output<'_>, String> {
+        if self.prometheus.is_some() && self.prometheus == self.labels {
+            return Err("--prometheus and --labels name the same file".into());
+        }
         if let Some(folder) = &self.out {
-            try_out(folder)
+            fs::create_dir_all(folder)
                 .map_err(|error| format!("cannot write to --out {}: {error}", folder.display()))?;
+        }
+        for place in self.places() {
+            place.try_out().map_err(|error| format!("cannot write to {}: {error}", place.flag))?;
         }
         Ok(Output(self))
     }
-}
 
-fn try_out(folder: &Path) -> io::Result<()> {
-    fs::create_dir_all(folder)?;
-    match REPORT_FILES.iter().find(|name| folder.join(name).is_dir()) {
-        Some(name) => Err(io::Error::other(format!("{name} is a folder"))),
-        None => draft(folder, "\n").map(drop),
+    pub fn files(&self) -> Vec<PathBuf> {
+        self.places().into_iter().flat_map(|place| place.files).map(|(file, _)| file).collect()
+    }
+
+    pub fn as_json(&self, value: &Value) -> Option<String> {
+        self.json.render(value)
+    }
+
+    fn places(&self) -> Vec<Place> {
+        let folder = self.out.as_ref().map(|folder| Place {
+            flag: format!("--out {}", folder.display()),
+            files: IN_FOLDER.iter().map(|(name, format)| (folder.join(name), *format)).collect(),
+        });
+        let single = |flag, file: &Option<PathBuf>, format| {
+            let file = file.clone()?;
+            Some(Place { flag: format!("{flag} {}", file.display()), files: vec![(file, format)] })
+        };
+        let singles =
+            [single("--prometheus", &self.prometheus, PROMETHEUS), single("--labels", &self.labels, LABELS)];
+        folder.into_iter().chain(singles.into_iter().flatten()).collect()
     }
 }
 
 impl Output<'_> {
-    /// Tries both places, so that one that fails does not cost the other its report.
+    /// Tries every place, so that one that fails does not cost the others their report.
     pub fn write(&self, report: &Report) -> io::Result<()> {
-        let saved = self.0.out.as_deref().map_or(Ok(()), |folder| save(folder, report));
-        let text = if self.0.json { json::render(report)? } else { terminal::render(report, screen_width()) };
-        // This stream drops the colours off a terminal and under NO_COLOR.
-        let mut stdout = anstream::stdout();
-        match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error),
-            _ => saved,
-        }
+        let save = |place: &Place| {
+            let failed = |error| io::Error::other(format!("saving the report in {}: {error}", place.flag));
+            place.save(report).map_err(failed)
+        };
+        let saved: Vec<_> = self.0.places().iter().map(save).collect();
+        let json = self.0.as_json(&json::value(report)?);
+        print(&json.unwrap_or_else(|| terminal::render(report, screen_width())))?;
+        saved.into_iter().collect()
+    }
+}
+
+/// A reader that has left is no error.
+pub fn print(text: &str) -> io::Result<()> {
+    // This stream drops the colours off a terminal and under NO_COLOR.
+    let mut stdout = anstream::stdout();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome,
     }
 }
 
@@ -64,20 +144,38 @@ pub fn screen_width() -> usize {
     size.map_or(PLAIN_WIDTH, |(width, _)| usize::from(width.0).clamp(60, 120))
 }
 
-/// Every file is written whole before any replaces an earlier report.
-fn save(folder: &Path, report: &Report) -> io::Result<()> {
-    let plain = anstream::adapter::strip_str(&terminal::render(report, PLAIN_WIDTH)).to_string();
-    let texts = [log::render(report), plain, html::render(report), json::render(report)?];
-    let drafts = texts.iter().map(|text| draft(folder, text)).collect::<io::Result<Vec<_>>>();
-    let replace = |(draft, name): (NamedTempFile, &str)| Ok(draft.persist(folder.join(name)).map(drop)?);
-    drafts.and_then(|drafts| drafts.into_iter().zip(REPORT_FILES).try_for_each(replace)).map_err(
-        |error: io::Error| io::Error::other(format!("saving the report in {}: {error}", folder.display())),
-    )
+impl Place {
+    fn try_out(&self) -> io::Result<()> {
+        for (file, _) in &self.files {
+            let name = file.file_name().unwrap_or(file.as_os_str()).display();
+            if file.is_dir() || file.as_os_str().as_encoded_bytes().ends_with(b"/") {
+                return Err(io::Error::other(format!("{name} is a folder")));
+            }
+            // To rename a file over a device, or over a link such as /dev/stdout, would remove it.
+            if fs::symlink_metadata(file).is_ok_and(|it| !it.is_file())
+                && (!file.is_file() || file.starts_with("/dev"))
+            {
+                return Err(io::Error::other(format!("{name} is not a plain file")));
+            }
+        }
+        self.files.first().map_or(Ok(()), |(file, _)| draft(file, "\n").map(drop))
+    }
+
+    /// Every file is written whole before any replaces an earlier report.
+    fn save(&self, report: &Report) -> io::Result<()> {
+        let drafts = self.files.iter().map(|(file, format)| Ok((draft(file, &format(report)?)?, file)));
+        let drafts = drafts.collect::<io::Result<Vec<_>>>()?;
+        drafts.into_iter().try_for_each(|(draft, file)| Ok(draft.persist(file).map(drop)?))
+    }
 }
 
-fn draft(folder: &Path, text: &str) -> io::Result<NamedTempFile> {
-    let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
-    file.write_all(text.as_bytes())?;
-    file.as_file().sync_all()?;
-    Ok(file)
+/// It lies beside the file. NFD passes over a name that starts with a dot, and node_exporter one that is not `*.prom`.
+fn draft(file: &Path, text: &str) -> io::Result<NamedTempFile> {
+    let mut draft = tempfile::Builder::new()
+        .prefix(".selftest-")
+        .permissions(Permissions::from_mode(0o666))
+        .tempfile_in(file.parent().unwrap_or(file))?;
+    draft.write_all(text.as_bytes())?;
+    draft.as_file().sync_all()?;
+    Ok(draft)
 }

@@ -24,7 +24,7 @@ const LAUNCH_WITHIN: Duration = Duration::from_secs(60);
 const FLUSH_WITHIN: Duration = Duration::from_secs(10);
 const MOST_DESCRIPTION_BYTES: u64 = 1 << 20;
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct ProfilerOptions {
     /// reference, nsys, rocprof-sys, rocprof-sys-sample, rocprof-sys-instrument, perf, otel, zymtrace, parca, or a
     /// description [default: reference]
@@ -80,6 +80,11 @@ pub struct LibraryOptions {
 }
 
 impl ProfilerOptions {
+    /// `--profiler NAME`, and no other option.
+    pub fn named(name: &str) -> Self {
+        Self { profiler: Some(name.into()), ..Self::default() }
+    }
+
     pub fn for_cpu(&self) -> Result<Profiler, String> {
         if let Some(plant) = self.plant.iter().find(|plant| plant.site != Site::Sampler) {
             return Err(format!(
@@ -138,7 +143,7 @@ impl ProfilerOptions {
             && inject.is_none()
     }
 
-    fn description(&self, inject: Option<&PathBuf>) -> Result<Description, String> {
+    pub fn description(&self, inject: Option<&PathBuf>) -> Result<Description, String> {
         if self.is_reference(inject) {
             let executable = std::env::current_exe()
                 .map_err(|error| format!("cannot find our own executable: {error}"))?;
@@ -269,6 +274,12 @@ impl ProfilerOptions {
 }
 
 impl LibraryOptions {
+    /// `--pc-sampling`, and no other option.
+    pub fn sampling_pcs(on: bool) -> Self {
+        let pc_sampling = if on { Switch::On } else { Switch::Off };
+        Self { inject: None, pc_sampling, cupti: None, agent_log: None }
+    }
+
     fn foreign_library(&self, description: &Description) -> Result<Library, String> {
         if self.cupti.is_some() {
             return Err("--cupti is for the reference library only".into());

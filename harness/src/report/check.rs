@@ -23,6 +23,25 @@ pub enum CheckId {
 }
 
 impl CheckId {
+    pub const LADDER: [Self; 11] = [
+        Self::HostReady,
+        Self::WorkloadRan,
+        Self::CpuAttached,
+        Self::GpuInjected,
+        Self::CpuUnwound,
+        Self::GpuIntercepted,
+        Self::GpuPcSampling,
+        Self::CpuDelivered,
+        Self::GpuDelivered,
+        Self::CostTime,
+        Self::CostMemory,
+    ];
+
+    pub fn named(name: &'static str) -> Self {
+        let other = Self::Other { group: name.split('.').next().unwrap_or(name), name };
+        Self::LADDER.into_iter().find(|id| id.name() == name).unwrap_or(other)
+    }
+
     fn rung_and_name(self) -> (&'static str, &'static str) {
         match self {
             Self::HostReady => ("Ready", "host.ready"),
@@ -63,6 +82,18 @@ pub enum Status {
     Fail,
     Skip,
     Inconclusive,
+}
+
+impl Status {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pass => "pass",
+            Self::Warn => "warn",
+            Self::Fail => "fail",
+            Self::Skip => "skip",
+            Self::Inconclusive => "inconclusive",
+        }
+    }
 }
 
 /// Whether a cause was seen, or only fits what was seen.

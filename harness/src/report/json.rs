@@ -2,10 +2,10 @@
 
 use super::Report;
 
-pub fn render(report: &Report) -> serde_json::Result<String> {
+pub fn value(report: &Report) -> serde_json::Result<serde_json::Value> {
     let mut value = serde_json::to_value(report)?;
     drop_nulls(&mut value);
-    Ok(serde_json::to_string_pretty(&value)? + "\n")
+    Ok(value)
 }
 
 /// What was not measured is absent.

@@ -11,5 +11,6 @@ pub fn render(report: &Report) -> String {
         lines.extend(log.facts.iter().map(|fact| format!("  {fact}")));
         lines.extend(log.output.lines().map(|line| format!("  | {line}")));
     }
-    lines.iter().map(|line| printable(line) + "\n").collect()
+    let of_run = |run: &Report| format!("\n== {}\n{}", printable(&run.title()), render(run));
+    lines.iter().map(|line| printable(line) + "\n").chain(report.runs.iter().flatten().map(of_run)).collect()
 }

@@ -35,7 +35,7 @@ impl Serialize for Number {
     }
 }
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize)]
 pub struct Metrics {
     pub kernels_per_sec: Option<Metric>,
     pub kernels_launched: Option<Metric>,

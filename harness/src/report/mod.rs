@@ -5,8 +5,13 @@ pub mod examination;
 pub mod html;
 pub mod inspection;
 pub mod json;
+pub mod junit;
+pub mod labels;
 pub mod log;
+pub mod markdown;
 pub mod metrics;
+pub mod prometheus;
+pub mod qualification;
 pub mod terminal;
 
 use selftest_bpf::Inventory;
@@ -29,6 +34,16 @@ pub enum Verdict {
     Inconclusive,
 }
 
+impl Verdict {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pass => "pass",
+            Self::Fail => "fail",
+            Self::Inconclusive => "inconclusive",
+        }
+    }
+}
+
 #[derive(Debug, Serialize)]
 pub struct Report {
     pub schema: u32,
@@ -49,12 +64,15 @@ pub struct Report {
     pub budgets: Option<Budgets>,
     pub inspection: Option<inspection::Inspection>,
     pub examination: Option<examination::Examination>,
+    pub qualification: Option<qualification::Qualification>,
     pub notes: Vec<String>,
     pub checks: Vec<Check>,
     pub metrics: Metrics,
     pub oom_kill: Option<OomKill>,
     pub launch_latency: Option<Vec<LaunchLatency>>,
     pub memory_over_time: Option<Vec<MemoryPoint>>,
+    /// The whole report of each scenario of `qualify`.
+    pub runs: Option<Vec<Report>>,
     #[serde(skip)]
     pub logs: Vec<ProcessLog>,
 }
@@ -75,7 +93,7 @@ pub struct Gpu {
     pub other_users: Option<Vec<u32>>,
 }
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize)]
 pub struct Profiler {
     pub name: String,
     pub library: Option<String>,
@@ -85,7 +103,7 @@ pub struct Profiler {
     pub cupti_calls: Option<Vec<Call>>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Clone, Serialize)]
 pub struct Workload {
     /// `None` is flat out.
     pub kernels_per_sec: Option<u32>,
@@ -114,13 +132,13 @@ pub struct CpuWorkload {
     pub duration_ms: u64,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Clone, Serialize)]
 pub struct Budgets {
     pub max_overhead_ns: u64,
     pub memory_limit_bytes: Option<u64>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Clone, Serialize)]
 pub struct Launcher {
     pub path: String,
     pub version: Option<String>,
@@ -129,7 +147,7 @@ pub struct Launcher {
     pub first_to_break: Option<&'static str>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Clone, Serialize)]
 pub struct BisectStep {
     pub step: &'static str,
     pub works: bool,

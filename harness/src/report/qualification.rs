@@ -1,0 +1,121 @@
+//! What `selftest qualify` adds to a report.
+
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use serde::Serialize;
+
+use super::check::CheckId;
+use super::{Report, Verdict};
+use crate::policy::VALID_FOR;
+use crate::units::count;
+
+pub const GPUS: CheckId = CheckId::Other { group: "qualify", name: "qualify.gpus" };
+pub const SIMULATED: CheckId = CheckId::Other { group: "qualify", name: "qualify.simulated" };
+/// Only in the report of a run that was stopped.
+pub const COMPLETE: CheckId = CheckId::Other { group: "qualify", name: "qualify.complete" };
+
+#[derive(Debug, Serialize)]
+pub struct Qualification {
+    pub policy: AppliedPolicy,
+    pub gpus_expected: Option<u32>,
+    pub gpus_found: Option<u32>,
+    pub gpus_working: Option<u32>,
+    pub gpus: Vec<AllottedGpu>,
+    /// When the verdict is too old to go by, in UTC.
+    pub expires_at: String,
+}
+
+/// The policy, with its defaults filled in.
+#[derive(Debug, Serialize)]
+pub struct AppliedPolicy {
+    pub file: Option<String>,
+    pub profilers: Vec<String>,
+    /// Each is a number of kernels a second, or `max`.
+    pub rates: Vec<String>,
+    pub pc_sampling: &'static str,
+    pub duration_ms: u64,
+    pub max_overhead_ns: u64,
+    pub memory_limit_bytes: Option<u64>,
+    pub required_checks: Vec<&'static str>,
+    pub expected_gpus: Option<u32>,
+    pub allow_simulated: bool,
+    pub valid_for_seconds: u64,
+}
+
+#[derive(Debug, Serialize)]
+pub struct AllottedGpu {
+    pub index: u32,
+    pub name: String,
+    pub uuid: String,
+    pub condition: Condition,
+}
+
+/// Of a GPU. Where scenarios differ, the later of these stands.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Condition {
+    Untested,
+    Working,
+    Busy,
+    Broken,
+}
+
+impl Condition {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Untested => "untested",
+            Self::Working => "working",
+            Self::Busy => "busy",
+            Self::Broken => "broken",
+        }
+    }
+}
+
+pub fn scenario_name(profiler: &str, kernels_per_sec: Option<f64>, pc_sampling: bool) -> String {
+    let rate = kernels_per_sec.map_or("flat out".into(), |rate| format!("at {}/s", count(rate)));
+    format!("gpu {profiler} {rate}{}", if pc_sampling { " with PC sampling" } else { "" })
+}
+
+/// The format has no room for a clock that is set before 1970 or after 9999.
+pub fn timestamp(time: SystemTime) -> String {
+    let last = UNIX_EPOCH + Duration::from_secs(253_402_300_799);
+    humantime::format_rfc3339_seconds(time.clamp(UNIX_EPOCH, last)).to_string()
+}
+
+impl Report {
+    /// What was run, the same on every GPU.
+    pub fn scenario(&self) -> String {
+        let name = &self.profiler.name;
+        match self.workload.as_ref().filter(|_| self.command == "gpu") {
+            Some(load) => scenario_name(name, load.kernels_per_sec.map(f64::from), self.profiler.pc_sampling),
+            None => format!("{} {name}", self.command),
+        }
+    }
+
+    /// The scenario, and the GPU that it ran on.
+    pub fn title(&self) -> String {
+        let gpu = self.gpu.as_ref().filter(|_| self.command == "gpu");
+        self.scenario() + &gpu.map(|gpu| format!(", GPU {}", gpu.index)).unwrap_or_default()
+    }
+
+    /// The verdict for a program to act on, which a simulation has no say in.
+    pub fn standing(&self) -> &'static str {
+        if self.simulated { "simulated" } else { self.verdict.name() }
+    }
+
+    pub fn qualifies(&self) -> bool {
+        self.qualification.is_some() && self.verdict == Verdict::Pass && !self.simulated
+    }
+
+    pub fn ended(&self) -> SystemTime {
+        let started = humantime::parse_rfc3339(&self.started_at).unwrap_or(UNIX_EPOCH);
+        started + Duration::from_millis(self.elapsed_ms)
+    }
+
+    pub fn expiry(&self) -> SystemTime {
+        match &self.qualification {
+            Some(it) => humantime::parse_rfc3339(&it.expires_at).unwrap_or(UNIX_EPOCH),
+            None => self.ended() + VALID_FOR,
+        }
+    }
+}
