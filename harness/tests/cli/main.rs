@@ -13,5 +13,7 @@ mod hip;
 mod html;
 mod inject;
 mod inspect;
+mod launchers;
+mod memory;
 mod node;
 mod planted;
