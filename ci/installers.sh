@@ -1,0 +1,45 @@
+# shellcheck shell=bash
+# Sourced by the scripts that install real tools into $SELFTEST_TOOLS.
+tools=${SELFTEST_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/selftest-tools}
+mkdir -p "$tools" || exit 1
+
+has() { command -v "$1" >/dev/null; }
+
+apt_install() {
+  local sudo=()
+  has apt-get || return
+  [ "$(id -u)" = 0 ] || sudo=(sudo -n)
+  "${sudo[@]}" apt-get update -qq &&
+    "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "$@" >/dev/null
+}
+
+# The installers take the folder to fill, and then the packages.
+wheels() {
+  python3 -m pip --version >/dev/null 2>&1 || apt_install python3-pip || return
+  python3 -m pip install --quiet --no-deps --only-binary :all: --target "$@"
+}
+
+conda_forge() {
+  local manager
+  for manager in micromamba mamba conda; do
+    has "$manager" && "$manager" create --quiet --yes --override-channels --channel conda-forge --prefix "$@" && return
+  done
+  return 1
+}
+
+# provide NAME INSTALLER PACKAGE...: a folder counts only once its stamp lists these very packages.
+provide() {
+  local name=$1 installer=$2 folder=$tools/$1
+  shift 2
+  if [ "$(cat "$folder/.installed" 2>/dev/null)" = "$*" ] && [ -z "$(find "$folder/bin" -xtype l 2>/dev/null)" ]; then
+    return
+  fi
+  echo "Installing $name" >&2
+  rm -rf "$folder"
+  if "$installer" "$folder" "$@" >"$tools/$name.log" 2>&1; then
+    echo "$*" >"$folder/.installed"
+  else
+    rm -rf "$folder"
+    echo "Could not install $name, so its tests cannot run. See $tools/$name.log" >&2
+  fi
+}
