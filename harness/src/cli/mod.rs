@@ -4,6 +4,7 @@ mod collector;
 mod cpu;
 mod doctor;
 mod explain;
+mod generate;
 mod gpu;
 mod inspect;
 mod output;
@@ -18,7 +19,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use clap::{Parser, Subcommand, ValueEnum};
+use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
 
 use crate::host::keeper;
 use crate::profiler::reference::{COLLECTOR_COMMAND, SAMPLER_COMMAND};
@@ -64,6 +65,9 @@ enum Command {
     Inspect(inspect::Options),
     /// Give the evidence and the fix for a cause, or list the causes
     Explain(explain::Options),
+    /// Write the manual pages and the shell completions
+    #[command(hide = true)]
+    Generate(generate::Options),
     #[command(name = SAMPLER_COMMAND, hide = true)]
     Sampler(sampler::Options),
     #[command(name = COLLECTOR_COMMAND, hide = true)]
@@ -99,6 +103,7 @@ pub fn main() -> ExitCode {
             Command::Explain(options) => explain::run(&options),
             Command::Collector(options) => Ok(collector::run(&options).map(|()| Verdict::Pass)?),
             Command::Keep { commands } => keeper::keep(&commands),
+            Command::Generate(options) => generate::run(&options, &Cli::command()),
             Command::Sampler(options) => Ok(sampler::run(&options).map(|()| Verdict::Pass)?),
         }
     });

@@ -7,6 +7,7 @@ mod bad_input;
 #[path = "../common/mod.rs"]
 mod common;
 mod doctor;
+mod generate;
 mod guest;
 mod healthy;
 mod hip;
