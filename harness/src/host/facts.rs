@@ -13,12 +13,18 @@ pub fn node() -> Node {
     let name =
         |name: fn(&UtsName) -> &OsStr| names.iter().map(|names| name(names).to_string_lossy()).collect();
     Node {
-        hostname: name(UtsName::nodename),
+        hostname: given_name().unwrap_or_else(|| name(UtsName::nodename)),
         kernel: name(UtsName::release),
         arch: name(UtsName::machine),
         cpus: std::thread::available_parallelism().map_or(1, usize::from),
         initial_pid_namespace: super::processes::in_initial_pid_namespace(),
     }
+}
+
+/// A pod has a hostname of its own, and a scheduler may have another name for the node.
+fn given_name() -> Option<String> {
+    let name = std::env::var_os("SELFTEST_NODE_NAME")?;
+    Some(name.to_string_lossy().trim().to_owned()).filter(|name| !name.is_empty())
 }
 
 /// On the node, or in our cgroup if that has less.

@@ -41,6 +41,16 @@ fn no_usable_driver_is_exit_3_with_the_command_to_try() {
 }
 
 #[test]
+fn a_scheduler_can_name_the_node() {
+    let named = |name| {
+        let run = run(simulated("--inject /nonexistent.so").env("SELFTEST_NODE_NAME", name));
+        run.json()["node"]["hostname"].as_str().unwrap().to_owned()
+    };
+    assert_eq!(named("gpu-17"), "gpu-17");
+    assert_eq!(named(" "), fs::read_to_string("/proc/sys/kernel/hostname").unwrap().trim());
+}
+
+#[test]
 fn a_driver_that_hangs_is_left_at_the_timeout() {
     with_driver("libcuda.so.1", "int cuInit() { for (;;); }")
         .exits(3)
