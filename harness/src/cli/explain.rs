@@ -1,12 +1,10 @@
 //! `selftest explain`
 
-use std::io::{self, Write};
-
 use clap::Args;
 use serde_json::{Value, json};
 
 use super::Error;
-use super::output::screen_width;
+use super::output::{JsonOptions, print, screen_width};
 use crate::judge::causes::{self, Cause};
 use crate::report::Verdict;
 use crate::report::terminal::page::{BOLD, LABEL, Page, shortened};
@@ -16,24 +14,19 @@ pub struct Options {
     /// An id such as access.seccomp [default: list them all]
     cause: Option<String>,
 
-    /// Print JSON: one object, or a list of all
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    json: JsonOptions,
 }
 
 pub fn run(options: &Options) -> Result<Verdict, Error> {
     let (all, page) = (causes::all(), Page { width: screen_width() });
     let one = options.cause.as_deref().map(|id| find(&all, id)).transpose().map_err(Error::Usage)?;
-    let lines = match (one, options.json) {
-        (Some(cause), true) => vec![format!("{:#}", entry(cause))],
-        (None, true) => vec![format!("{:#}", all.into_iter().map(entry).collect::<Value>())],
-        (Some(cause), false) => in_full(&page, cause),
-        (None, false) => in_brief(&page, &all),
+    let (value, lines) = match one {
+        Some(cause) => (entry(cause), in_full(&page, cause)),
+        None => (all.iter().copied().map(entry).collect(), in_brief(&page, &all)),
     };
-    match writeln!(anstream::stdout(), "{}", lines.join("\n")) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(Verdict::Pass),
-    }
+    print(&options.json.render(&value).unwrap_or_else(|| lines.join("\n") + "\n"))?;
+    Ok(Verdict::Pass)
 }
 
 fn find(all: &[Cause], id: &str) -> Result<Cause, String> {
