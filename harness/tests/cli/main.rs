@@ -7,6 +7,7 @@ mod bad_input;
 #[path = "../common/mod.rs"]
 mod common;
 mod doctor;
+mod formats;
 mod generate;
 mod guest;
 mod healthy;
@@ -18,3 +19,4 @@ mod launchers;
 mod memory;
 mod node;
 mod planted;
+mod qualify;

@@ -19,6 +19,7 @@ mod common;
 mod contract;
 mod doctor;
 mod driver;
+mod exporter;
 mod hip;
 mod inspect;
 mod kernels;
@@ -77,6 +78,7 @@ fn main() -> std::process::ExitCode {
     let tests = [
         tests,
         doctor::tests(),
+        exporter::tests(),
         hip::tests(),
         inspect::tests(),
         memory::tests(),

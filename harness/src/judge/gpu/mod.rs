@@ -12,7 +12,7 @@ mod metrics;
 pub mod needs;
 mod pc_sampling;
 #[cfg(test)]
-mod tests;
+pub(super) mod tests;
 mod traced;
 mod workload;
 

@@ -46,14 +46,14 @@ fn trial(purpose: Purpose, arm: Arm) -> Trial {
     Trial { purpose, arm, ending: Ending::Clean, processes: vec![process], agent: None, lasted: launching }
 }
 
-struct Run {
-    plan: Plan,
-    evidence: Evidence,
+pub struct Run {
+    pub plan: Plan,
+    pub evidence: Evidence,
 }
 
 impl Run {
     /// With a control trial.
-    fn healthy() -> Self {
+    pub fn healthy() -> Self {
         let nvml = Ok(NvmlFacts { users: Some(Vec::new()), ..NvmlFacts::default() });
         let gpu = Gpu { index: 0, name: "H100".into(), uuid: "1".into(), nvml };
         let mut trials = vec![trial(Purpose::WarmUp, Arm::Baseline), trial(Purpose::Witness, Arm::Profiled)];
