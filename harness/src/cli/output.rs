@@ -28,7 +28,7 @@ const IN_FOLDER: &[(&str, Format)] = &[
     ("summary.md", |report| Ok(markdown::render(report))),
     ("selftest.prom", PROMETHEUS),
     ("selftest.labels", LABELS),
-    ("report.json", |report| Ok(format!("{:#}\n", json::value(report)?))),
+    ("report.json", |report| Ok(json::render(report)?)),
 ];
 
 #[derive(Args)]
@@ -51,7 +51,7 @@ pub struct OutputOptions {
 
 #[derive(Args)]
 pub struct JsonOptions {
-    /// Print the report as JSON, alone on standard output
+    /// Print JSON, alone on standard output
     #[arg(long)]
     json: bool,
 

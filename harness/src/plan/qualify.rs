@@ -102,6 +102,7 @@ fn gpu_step(plan: &Plan) -> Step {
         AgentRole::Reference { .. } => "the reference collector, beside each profiled workload".into(),
         _ => agent(it),
     });
+    let its_output = profiler.agent.as_ref().filter(|it| !it.is_reference()).and_then(output);
     let library = match &profiler.library {
         Library::None => None,
         Library::Reference(_) => Some("the reference library and CUPTI, in the workload".into()),
@@ -118,7 +119,7 @@ fn gpu_step(plan: &Plan) -> Step {
         scenario: scenario_name(&profiler.name, load.rate.per_second(), profiler.samples_pcs),
         starts: [workload].into_iter().chain(beside).collect(),
         attaches: library.into_iter().chain(variables).chain([probes]).collect(),
-        writes: cgroup.into_iter().chain(profiler.agent.as_ref().and_then(output)).collect(),
+        writes: cgroup.into_iter().chain(its_output).collect(),
     }
 }
 
@@ -130,7 +131,9 @@ fn agent(agent: &Agent) -> String {
     match (&agent.process_name, agent.role) {
         (_, AgentRole::Reference { .. }) => "the reference sampler, if BPF is allowed".into(),
         (_, AgentRole::Launcher(_)) => {
-            format!("{command}, to ask what it can do and around each profiled workload")
+            format!(
+                "{command}, to ask what it can do and around each profiled workload, under a keeper that ends what it leaves"
+            )
         }
         (Some(name), _) if agent.command.is_none() => format!("no agent: a running {name} is only watched"),
         (Some(name), _) => {

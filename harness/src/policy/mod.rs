@@ -21,8 +21,9 @@ use crate::units::{Bytes, Rate, parse_duration};
 const MOST_BYTES: u64 = 1 << 20;
 const MOST_GPUS: u32 = 1024;
 const DAY: Duration = Duration::from_secs(86_400);
-/// A nightly run may be late by half a day.
-pub const VALID_FOR: Duration = Duration::from_secs(36 * 3600);
+const YEAR: Duration = Duration::from_secs(31_557_600);
+/// A nightly run may be an hour late.
+pub const VALID_FOR: Duration = Duration::from_secs(25 * 3600);
 
 const KEYS: [&str; 10] = [
     "profilers",
@@ -87,12 +88,11 @@ impl Policy {
 
     /// Descriptions are looked for from `folder`. An error starts with the line.
     pub fn parse(text: &str, folder: &Path) -> Result<Self, String> {
-        let table = DeTable::parse(text).map_err(|error| {
-            let line = line_at(text, error.span().map_or(0, |span| span.start));
-            let hint =
-                if error.message().contains("number") { "; a value with a unit needs quotes" } else { "" };
-            format!("line {line}: {}{hint}", error.message())
-        })?;
+        // A mount or a template that failed must not lower the bar to the defaults.
+        if text.trim().is_empty() {
+            return Err("line 1: the file is empty. For the defaults, leave --policy out".into());
+        }
+        let table = DeTable::parse(text).map_err(|error| syntax_error(text, &error))?;
         let mut settings: Vec<_> =
             table.get_ref().iter().map(|(key, value)| Setting { text, key, value }).collect();
         settings.sort_by_key(Setting::line);
@@ -113,11 +113,24 @@ impl Policy {
             "required_checks" => self.required_checks = setting.any(check_id)?,
             "expected_gpus" => self.expected_gpus = Some(setting.one(gpu_count)?),
             "allow_simulated" => self.allow_simulated = setting.one(truth)?,
-            "valid_for" => self.valid_for = time(Duration::from_secs(1), DAY * 365)?,
+            "valid_for" => self.valid_for = time(Duration::from_secs(1), YEAR)?,
             _ => return Err(setting.unknown(&KEYS)),
         }
         Ok(())
     }
+}
+
+fn syntax_error(text: &str, error: &toml::de::Error) -> String {
+    let number = line_at(text, error.span().map_or(0, |span| span.start));
+    let line = text.lines().nth(number - 1).unwrap_or_default();
+    let hint = match line.chars().find(|c| !c.is_ascii()) {
+        Some(c) => format!("; the line has the character {}", c.escape_unicode()),
+        None if line.contains('=') && !line.contains('"') => {
+            "; words and values with a unit need quotes".into()
+        }
+        None => String::new(),
+    };
+    format!("line {number}: {}{hint}", error.message())
 }
 
 fn profiler(name: &str, folder: &Path) -> Result<String, String> {

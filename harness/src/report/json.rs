@@ -1,8 +1,12 @@
 //! The report as JSON.
 
-use super::Report;
+use serde::Serialize;
 
-pub fn value(report: &Report) -> serde_json::Result<serde_json::Value> {
+pub fn render(report: &impl Serialize) -> serde_json::Result<String> {
+    Ok(format!("{:#}\n", value(report)?))
+}
+
+pub fn value(report: &impl Serialize) -> serde_json::Result<serde_json::Value> {
     let mut value = serde_json::to_value(report)?;
     drop_nulls(&mut value);
     Ok(value)

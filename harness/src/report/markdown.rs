@@ -81,7 +81,7 @@ fn escaped(text: &str) -> String {
         '&' => "&amp;".into(),
         '<' => "&lt;".into(),
         '>' => "&gt;".into(),
-        '\\' | '`' | '*' | '_' | '[' | ']' | '(' | '|' | '~' | '#' | '$' => format!("\\{c}"),
+        '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '#' | '$' => format!("\\{c}"),
         _ => c.to_string(),
     };
     let text: String = printable(text).chars().map(escape).collect();

@@ -82,7 +82,7 @@ fn tally(expected: Option<u32>, gpus: &[AllottedGpu], stop: Option<Stop>) -> Fin
     let those = |condition| gpus.iter().filter(move |gpu| gpu.condition == condition);
     let count = |condition| those(condition).count() as u32;
     let found = gpus.len() as u32;
-    let mut observed = format!("{} of {} found working", count(Condition::Working), counted(found));
+    let mut observed = format!("{} working, {found} found", counted(count(Condition::Working)));
     observed.extend(expected.map(|expected| format!(", {expected} expected")));
     for condition in [Condition::Broken, Condition::Busy, Condition::Untested] {
         let indexes: Vec<_> = those(condition).map(|gpu| gpu.index.to_string()).collect();

@@ -30,7 +30,7 @@ pub fn report(plan: &QualifyPlan, outcomes: Outcomes) -> Report {
     let Outcomes { run, allotted, runs, conditions } = outcomes;
     let gpus = gpus::roll(&allotted, &conditions);
     let working = gpus.iter().filter(|gpu| gpu.condition == Condition::Working).count() as u32;
-    let simulated = plan.simulate && !plan.gpu.is_empty() || runs.iter().any(|run| run.simulated);
+    let simulated = plan.simulate || runs.iter().any(|run| run.simulated);
 
     let mut checks = merge::worst_of_each(plan, &runs);
     checks.push(gpus::enough(plan, &allotted, &gpus, run.stopped));
@@ -42,8 +42,12 @@ pub fn report(plan: &QualifyPlan, outcomes: Outcomes) -> Report {
     let cost = headline.and_then(|run| run.metrics.cpu_per_kernel_ns);
     let names: Vec<_> = plan.doctors.iter().map(|doctor| doctor.description.name.as_str()).collect();
     let summary = [
-        Some(format!("{} on {}", names.join(" and "), gpus::counted(working))).filter(|_| working > 0),
-        Some(format!("{} on the CPU only", names.join(" and "))).filter(|_| working == 0),
+        Some(names.join(" and ")),
+        Some(if working > 0 {
+            format!("{} working", gpus::counted(working))
+        } else {
+            "on the CPU only".into()
+        }),
         cost.map(|cost| format!("{} of CPU a kernel", units::nanoseconds(cost.value.0))),
         unchecked(&checks),
     ];
@@ -75,9 +79,9 @@ pub fn report(plan: &QualifyPlan, outcomes: Outcomes) -> Report {
 fn real_enough(plan: &QualifyPlan, simulated: bool) -> Check {
     let finding = match (simulated, plan.policy.allow_simulated) {
         (false, _) => Finding::pass("nothing was simulated"),
-        (true, true) => Finding::pass("the GPU was simulated, which the policy allows"),
+        (true, true) => Finding::pass("the run was simulated, which the policy allows"),
         (true, false) => {
-            causes::SIMULATED.inconclusive("the GPU was simulated, so the node is not qualified")
+            causes::SIMULATED.inconclusive("the run was simulated, so the node is not qualified")
         }
     };
     Check { id: SIMULATED, required: true, finding }
