@@ -43,3 +43,15 @@ provide() {
     echo "Could not install $name, so its tests cannot run. See $tools/$name.log" >&2
   fi
 }
+
+# Debian's packages, with what this machine lacks for them, unpacked so that no service starts.
+debs() {
+  local folder=$1 names deb
+  shift
+  has apt-get && { apt-cache show "$@" >/dev/null || apt_install; } || return
+  mapfile -t names < <(apt-get install --simulate --reinstall --no-install-recommends "$@" | awk '/^Inst/ {print $2}')
+  mkdir -p "$folder" && (cd "$folder" && apt-get download "${names[@]}") || return
+  for deb in "$folder"/*.deb; do
+    dpkg-deb --extract "$deb" "$folder" && rm "$deb" || return
+  done
+}
