@@ -20,6 +20,7 @@ pub fn all() -> Vec<Cause> {
         workload::ALL,
         data::ALL,
         cost::ALL,
+        policy::ALL,
         run::ALL,
     ]
     .concat()
@@ -63,6 +64,24 @@ impl Finding {
         self
     }
 
+    #[must_use]
+    pub fn with_status(self, status: Status) -> Self {
+        Self { status, ..self }
+    }
+
+    /// For a cause that is observed elsewhere, and only fits the evidence here.
+    #[must_use]
+    pub fn inferred(mut self) -> Self {
+        if let Some(diagnosis) = &mut self.diagnosis {
+            diagnosis.basis = Basis::Inferred;
+        }
+        self
+    }
+
+    pub fn cause(&self) -> Option<Cause> {
+        all().into_iter().find(|cause| self.is(*cause))
+    }
+
     pub fn is(&self, cause: Cause) -> bool {
         self.diagnosis.as_ref().is_some_and(|diagnosis| diagnosis.cause == cause.id)
     }
@@ -84,6 +103,7 @@ mod gpu;
 mod host;
 mod injection;
 mod launcher;
+mod policy;
 mod run;
 mod workload;
 
@@ -94,6 +114,7 @@ pub use self::gpu::*;
 pub use self::host::*;
 pub use self::injection::*;
 pub use self::launcher::*;
+pub use self::policy::*;
 pub use self::run::*;
 pub use self::workload::*;
 
