@@ -13,6 +13,7 @@ mod plan;
 mod policy;
 mod profiler;
 mod report;
+mod stored;
 mod text;
 mod trial;
 mod units;

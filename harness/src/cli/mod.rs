@@ -4,6 +4,7 @@ mod collector;
 mod cpu;
 mod doctor;
 mod explain;
+mod fleet;
 mod generate;
 mod gpu;
 mod inspect;
@@ -13,7 +14,9 @@ mod profiler;
 mod progress;
 mod qualify;
 mod sampler;
+mod summary;
 mod verbose;
+mod verdict;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -67,6 +70,12 @@ enum Command {
     /// Run a policy on every GPU that is allotted to us, and give the node one verdict
     #[command(after_help = EXIT_CODES)]
     Qualify(qualify::Options),
+    /// Summarise the reports of many nodes, and list those to leave out
+    #[command(after_help = fleet::EXIT_CODES)]
+    Fleet(fleet::Options),
+    /// Give this node's stored verdict in one line, for a health check
+    #[command(after_help = verdict::EXIT_CODES)]
+    Verdict(verdict::Options),
     /// Give the evidence and the fix for a cause, or list the causes
     Explain(explain::Options),
     /// Write the manual pages and the shell completions
@@ -105,6 +114,8 @@ pub fn main() -> ExitCode {
             Command::Doctor(options) => doctor::run(&options),
             Command::Inspect(options) => inspect::run(&options),
             Command::Qualify(options) => qualify::run(&options),
+            Command::Fleet(options) => fleet::run(&options),
+            Command::Verdict(options) => verdict::run(&options),
             Command::Explain(options) => explain::run(&options),
             Command::Collector(options) => Ok(collector::run(&options).map(|()| Verdict::Pass)?),
             Command::Keep { commands } => keeper::keep(&commands),

@@ -11,7 +11,7 @@ use tempfile::NamedTempFile;
 
 use crate::report::{Report, html, json, junit, labels, log, markdown, prometheus, terminal};
 
-const PLAIN_WIDTH: usize = 80;
+pub const PLAIN_WIDTH: usize = 80;
 
 type Format = fn(&Report) -> io::Result<String>;
 
@@ -158,23 +158,28 @@ impl Place {
                 return Err(io::Error::other(format!("{name} is not a plain file")));
             }
         }
-        self.files.first().map_or(Ok(()), |(file, _)| draft(file, "\n").map(drop))
+        self.files.first().map_or(Ok(()), |(file, _)| draft(folder_of(file), "\n").map(drop))
     }
 
     /// Every file is written whole before any replaces an earlier report.
     fn save(&self, report: &Report) -> io::Result<()> {
-        let drafts = self.files.iter().map(|(file, format)| Ok((draft(file, &format(report)?)?, file)));
+        let drafts =
+            self.files.iter().map(|(file, format)| Ok((draft(folder_of(file), &format(report)?)?, file)));
         let drafts = drafts.collect::<io::Result<Vec<_>>>()?;
         drafts.into_iter().try_for_each(|(draft, file)| Ok(draft.persist(file).map(drop)?))
     }
 }
 
-/// It lies beside the file. NFD passes over a name that starts with a dot, and node_exporter one that is not `*.prom`.
-fn draft(file: &Path, text: &str) -> io::Result<NamedTempFile> {
+fn folder_of(file: &Path) -> &Path {
+    file.parent().unwrap_or(file)
+}
+
+/// NFD passes over a name that starts with a dot, and node_exporter one that is not `*.prom`.
+pub fn draft(folder: &Path, text: &str) -> io::Result<NamedTempFile> {
     let mut draft = tempfile::Builder::new()
         .prefix(".selftest-")
         .permissions(Permissions::from_mode(0o666))
-        .tempfile_in(file.parent().unwrap_or(file))?;
+        .tempfile_in(folder)?;
     draft.write_all(text.as_bytes())?;
     draft.as_file().sync_all()?;
     Ok(draft)

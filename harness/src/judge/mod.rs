@@ -4,12 +4,16 @@ pub mod causes;
 pub mod cpu;
 pub mod doctor;
 mod endings;
+mod facts;
+pub mod fleet;
+mod gauges;
 pub mod gpu;
 pub mod inspect;
 pub mod launcher;
 pub mod node;
 pub mod qualify;
 mod stats;
+pub mod verdict;
 
 use std::time::UNIX_EPOCH;
 
@@ -92,6 +96,7 @@ fn report(
         gpu: None,
         profiler: report::Profiler {
             name: profiler.name.clone(),
+            version: profiler.version.clone(),
             planted: profiler.planted.clone(),
             ..Default::default()
         },

@@ -2,6 +2,7 @@
 
 pub mod check;
 pub mod examination;
+pub mod fleet;
 pub mod html;
 pub mod inspection;
 pub mod json;
@@ -96,6 +97,7 @@ pub struct Gpu {
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Profiler {
     pub name: String,
+    pub version: Option<String>,
     pub library: Option<String>,
     pub pc_sampling: bool,
     pub planted: Vec<String>,

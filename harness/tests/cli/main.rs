@@ -7,6 +7,7 @@ mod bad_input;
 #[path = "../common/mod.rs"]
 mod common;
 mod doctor;
+mod fleet;
 mod formats;
 mod generate;
 mod guest;
@@ -20,3 +21,5 @@ mod memory;
 mod node;
 mod planted;
 mod qualify;
+mod stored;
+mod verdict;

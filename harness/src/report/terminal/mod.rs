@@ -2,6 +2,7 @@
 
 mod doctor;
 pub mod fix;
+pub mod fleet;
 mod inspect;
 mod ladder;
 pub mod page;
