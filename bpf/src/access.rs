@@ -14,6 +14,8 @@ pub enum Call {
     OwnEvent,
     /// The same, and a mapping of this many bytes after its first page.
     OwnEventMapped(usize),
+    /// A cycle counter on the caller.
+    OwnCounter,
     /// A clock event on a whole CPU.
     CpuEvent,
     /// A program of a sampler's type, which does nothing.
@@ -59,6 +61,11 @@ pub fn attempt(call: Call) -> io::Result<Outcome> {
     })
 }
 
+/// Whether a hardware cycles counter can be opened here (so a sampler might use no timer).
+pub fn has_hardware_counters() -> bool {
+    attempt(Call::OwnCounter).is_ok_and(|outcome| outcome == Outcome::Worked)
+}
+
 fn make(call: Call) -> io::Result<()> {
     const MAP_CREATE: u32 = 0;
     const RING_BUFFER: u32 = 27;
@@ -68,6 +75,7 @@ fn make(call: Call) -> io::Result<()> {
         [0xa1bf, 0xffff_fff8_0000_0107, 0x8_0000_02b7, 0x03b7, 0x71_0000_0085, 0xb7, 0x95];
     match call {
         Call::OwnEvent => sys::open_idle_clock(None).map(drop),
+        Call::OwnCounter => sys::open_idle_counter().map(drop),
         Call::OwnEventMapped(bytes) => {
             let (event, access) = (sys::open_idle_clock(None)?, libc::PROT_READ | libc::PROT_WRITE);
             let length = bytes + page_size();
@@ -82,12 +90,12 @@ fn make(call: Call) -> io::Result<()> {
         Call::Program => load(&RETURN_ZERO),
         Call::KernelReader => load(&READ_KERNEL),
         Call::RingBuffer => bpf(MAP_CREATE, &[RING_BUFFER, 0, 0, page_size() as u32]),
-        // SAFETY: the unknown flags are rejected before the pointer is looked at.
         Call::MalformedEvent => {
+            // SAFETY: the unknown flags are rejected before the pointer is looked at.
             checked(unsafe { libc::syscall(libc::SYS_perf_event_open, 0, 0, -1, -1, c_long::MAX) }).map(drop)
         }
-        // SAFETY: the size is rejected before the pointer is looked at.
         Call::MalformedBpf => {
+            // SAFETY: the size is rejected before the pointer is looked at.
             checked(unsafe { libc::syscall(libc::SYS_bpf, i32::MAX, 0, u32::MAX) }).map(drop)
         }
     }

@@ -7,12 +7,14 @@ mod diff;
 mod doctor;
 mod explain;
 mod fleet;
+mod generate;
 mod gpu;
 mod inspect;
 mod output;
 mod plant;
 mod profiler;
 mod progress;
+mod qualify;
 mod sampler;
 mod summary;
 mod verbose;
@@ -23,7 +25,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use clap::{Parser, Subcommand, ValueEnum};
+use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
 
 use crate::host::keeper;
 use crate::profiler::reference::{COLLECTOR_COMMAND, SAMPLER_COMMAND};
@@ -67,6 +69,9 @@ enum Command {
     /// Show what a profiler's output holds for each process, and what is missing
     #[command(after_help = EXIT_CODES)]
     Inspect(inspect::Options),
+    /// Run a policy on every GPU that is allotted to us, and give the node one verdict
+    #[command(after_help = EXIT_CODES)]
+    Qualify(qualify::Options),
     /// Summarise the reports of many nodes, and list those to leave out
     #[command(after_help = fleet::EXIT_CODES)]
     Fleet(fleet::Options),
@@ -78,6 +83,9 @@ enum Command {
     Verdict(verdict::Options),
     /// Give the evidence and the fix for a cause, or list the causes
     Explain(explain::Options),
+    /// Write the manual pages and the shell completions
+    #[command(hide = true)]
+    Generate(generate::Options),
     #[command(name = SAMPLER_COMMAND, hide = true)]
     Sampler(sampler::Options),
     #[command(name = COLLECTOR_COMMAND, hide = true)]
@@ -110,12 +118,14 @@ pub fn main() -> ExitCode {
             Command::Cpu(options) => cpu::run(&options),
             Command::Doctor(options) => doctor::run(&options),
             Command::Inspect(options) => inspect::run(&options),
+            Command::Qualify(options) => qualify::run(&options),
             Command::Fleet(options) => fleet::run(&options),
             Command::Diff(options) => diff::run(&options),
             Command::Verdict(options) => verdict::run(&options),
             Command::Explain(options) => explain::run(&options),
             Command::Collector(options) => Ok(collector::run(&options).map(|()| Verdict::Pass)?),
             Command::Keep { commands } => keeper::keep(&commands),
+            Command::Generate(options) => generate::run(&options, &Cli::command()),
             Command::Sampler(options) => Ok(sampler::run(&options).map(|()| Verdict::Pass)?),
         }
     });

@@ -67,6 +67,9 @@ impl Device {
     }
 }
 
+/// Every GPU that we may use, or why none could be listed.
+pub type Allotted = Result<Vec<Device>, Obstacle>;
+
 /// Why there was no GPU to run on.
 #[derive(Debug, Clone)]
 pub enum Obstacle {
@@ -98,6 +101,8 @@ pub struct Trial {
     pub agent: Option<AgentRecord>,
     /// From the first launch to its ending.
     pub lasted: Duration,
+    /// What its cgroup had left at the first launch.
+    pub room: Option<Bytes>,
 }
 
 #[derive(Debug, Clone, Default)]

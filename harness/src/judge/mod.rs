@@ -12,6 +12,7 @@ pub mod gpu;
 pub mod inspect;
 pub mod launcher;
 pub mod node;
+pub mod qualify;
 mod stats;
 pub mod verdict;
 
@@ -111,6 +112,8 @@ fn report(
         budgets: None,
         inspection: None,
         examination: None,
+        qualification: None,
+        runs: None,
         notes: Vec::new(),
         checks,
         metrics: Metrics::default(),

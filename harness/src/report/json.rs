@@ -1,9 +1,15 @@
 //! The report as JSON.
 
-pub fn render(report: &impl serde::Serialize) -> serde_json::Result<String> {
+use serde::Serialize;
+
+pub fn render(report: &impl Serialize) -> serde_json::Result<String> {
+    Ok(format!("{:#}\n", value(report)?))
+}
+
+pub fn value(report: &impl Serialize) -> serde_json::Result<serde_json::Value> {
     let mut value = serde_json::to_value(report)?;
     drop_nulls(&mut value);
-    Ok(serde_json::to_string_pretty(&value)? + "\n")
+    Ok(value)
 }
 
 /// What was not measured is absent.

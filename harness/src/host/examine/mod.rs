@@ -1,1 +1,12 @@
-//! Read-only looks at processes, logs and pods.
+//! Read-only looks at the node, processes and pods.
+
+pub mod agent;
+mod documents;
+mod elf;
+mod library;
+pub mod node;
+mod nvidia;
+pub mod pods;
+mod proc;
+mod root;
+pub mod workload;

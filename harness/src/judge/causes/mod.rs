@@ -20,6 +20,7 @@ pub fn all() -> Vec<Cause> {
         workload::ALL,
         data::ALL,
         cost::ALL,
+        policy::ALL,
         run::ALL,
         stored::ALL,
     ]
@@ -64,6 +65,24 @@ impl Finding {
         self
     }
 
+    #[must_use]
+    pub fn with_status(self, status: Status) -> Self {
+        Self { status, ..self }
+    }
+
+    /// For a cause that is observed elsewhere, and only fits the evidence here.
+    #[must_use]
+    pub fn inferred(mut self) -> Self {
+        if let Some(diagnosis) = &mut self.diagnosis {
+            diagnosis.basis = Basis::Inferred;
+        }
+        self
+    }
+
+    pub fn cause(&self) -> Option<Cause> {
+        all().into_iter().find(|cause| self.is(*cause))
+    }
+
     pub fn is(&self, cause: Cause) -> bool {
         self.diagnosis.as_ref().is_some_and(|diagnosis| diagnosis.cause == cause.id)
     }
@@ -85,6 +104,9 @@ mod gpu;
 mod host;
 mod injection;
 mod launcher;
+#[cfg(test)]
+mod page;
+mod policy;
 mod run;
 mod stored;
 mod workload;
@@ -96,41 +118,7 @@ pub use self::gpu::*;
 pub use self::host::*;
 pub use self::injection::*;
 pub use self::launcher::*;
+pub use self::policy::*;
 pub use self::run::*;
 pub use self::stored::*;
 pub use self::workload::*;
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    const INTRODUCTION: &str = "\
-# Causes
-
-Every check that does not pass names one of these in its `cause` field. A cause is *observed* when the evidence
-shows it, and *inferred* when it is the best fit. This page is made from `harness/src/judge/causes/`:
-`SELFTEST_BLESS=1 cargo test causes` rewrites it.
-
-| Cause | Evidence | Basis | Fix |
-|---|---|---|---|
-";
-
-    #[test]
-    fn the_docs_page_matches_the_entries() {
-        let row = |cause: &Cause| {
-            let basis = format!("{:?}", cause.basis).to_lowercase();
-            format!(
-                "| `{}` | {} | {basis} | {} |\n",
-                cause.id,
-                cause.evidence(),
-                cause.fix.replace('\n', " ")
-            )
-        };
-        let page = INTRODUCTION.to_owned() + &all().iter().map(row).collect::<String>();
-        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/causes.md");
-        if std::env::var_os("SELFTEST_BLESS").is_some() {
-            std::fs::write(path, &page).unwrap();
-        }
-        assert_eq!(std::fs::read_to_string(path).unwrap(), page);
-    }
-}

@@ -2,10 +2,12 @@
 
 pub mod diff;
 mod doctor;
+pub mod fix;
 pub mod fleet;
 mod inspect;
 mod ladder;
 pub mod page;
+mod qualify;
 
 use self::page::Page;
 use super::Report;
@@ -17,6 +19,7 @@ pub fn render(report: &Report, width: usize) -> String {
     let mut sections = match report.command {
         "doctor" => doctor::sections(&page, report),
         "inspect" => inspect::sections(&page, report),
+        "qualify" => qualify::sections(&page, report),
         _ => ladder::sections(&page, report),
     };
     sections.retain(|lines| !lines.is_empty());
