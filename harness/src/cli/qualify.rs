@@ -10,6 +10,7 @@ use selftest_protocol::cpu;
 use selftest_protocol::workload::{Kernel, Shape};
 use serde_json::json;
 
+use super::baseline::BaselineOptions;
 use super::output::{OutputOptions, print, screen_width};
 use super::profiler::{LibraryOptions, ProfilerOptions};
 use super::progress::Progress;
@@ -52,10 +53,14 @@ pub struct Options {
 
     #[command(flatten, next_help_heading = "Output")]
     output: OutputOptions,
+
+    #[command(flatten)]
+    baseline: BaselineOptions,
 }
 
 pub fn run(options: &Options) -> Result<Verdict, Error> {
     let plan = options.plan().map_err(Error::Usage)?;
+    let baseline = options.baseline.read("qualify", plan.simulate && !plan.gpu.is_empty())?;
     if options.plan {
         print(&listing(&plan, &options.output))?;
         return Ok(Verdict::Pass);
@@ -71,8 +76,7 @@ pub fn run(options: &Options) -> Result<Verdict, Error> {
     };
     let outcomes = campaign::qualify::run(&plan, Helpers { doctor: doctor::node_report, announce })?;
     let report = judge::qualify::report(&plan, outcomes);
-    output.write(&report)?;
-    Ok(report.verdict)
+    baseline.conclude(report, &output)
 }
 
 impl Options {
