@@ -1,13 +1,13 @@
 //! Where the output of `fleet` and `diff` goes: standard output, and a folder.
 
 use std::fs;
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
 use serde::Serialize;
 
-use super::output::{PLAIN_WIDTH, draft, screen_width};
+use super::output::{PLAIN_WIDTH, draft, print, screen_width};
 use crate::report::json;
 use crate::stored::{self, Pipes, Run, Unreadable};
 
@@ -68,11 +68,7 @@ impl Output<'_> {
             save(folder, &files)
                 .map_err(|error| io::Error::other(format!("saving in {}: {error}", folder.display())))
         });
-        let mut stdout = anstream::stdout();
-        match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error),
-            _ => saved,
-        }
+        print(&text).and(saved)
     }
 }
 

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::common::{Run, run, scratch, simulated};
+use crate::common::qualify::qualify_as_user;
+use crate::common::{Run, installed_in, run, scratch, simulated};
 use crate::stored::{failing, least, passing, selftest, store, with, write};
 
 fn diff(before: &Value, after: &Value, flags: &str) -> Run {
@@ -125,6 +126,7 @@ fn a_bad_baseline_is_refused_before_the_run() {
     write(folder.path(), "cut.json", "{\"schema\": 1");
     let cases = [
         ("gpu --simulate --baseline real.json", "simulated"),
+        ("qualify --baseline real.json", "gpu and qualify"),
         ("cpu --baseline real.json", "gpu and cpu"),
         ("gpu --simulate --baseline cut.json", "cut short"),
         ("gpu --simulate --baseline .", "report.json: No such file"),
@@ -135,19 +137,41 @@ fn a_bad_baseline_is_refused_before_the_run() {
     }
 }
 
+/// Without privileges there is no CPU phase to wait for, and this rate is kept up on a loaded machine.
 #[test]
 fn a_run_fails_on_a_regression_from_the_report_that_it_replaces() {
     let folder = scratch();
-    let out = folder.path().display();
-    // Slow enough to be kept up on a loaded machine.
-    let night = |flags: &str| run(&mut simulated(&format!("--kernels-per-sec 1k --out {out} {flags}")));
+    let night = |flags: &str| {
+        let flags = format!("--simulate --json --duration 1s --kernels-per-sec 2k --out . {flags}");
+        run(installed_in(folder.path()).args(flags.split_whitespace()))
+    };
     let first = night("").exits(0).json();
-    let second = night(&format!("--baseline {out}/report.json --plant cost=5us")).exits(1);
-    let second = second.has("baseline.compared", "fail baseline.regressed").has("workload.ran", "pass");
+    let second = night("--baseline report.json --plant cost=5us").exits(1);
+    let second = second.has("baseline.compared", "fail baseline.regressed").has("cost.time", "pass");
     assert!(second.observed("baseline.compared").contains("profiler.planted absent -> cost=5us"));
     assert_eq!(second.json()["baseline"]["before"]["started_at"], first["started_at"]);
-    // Its own comparison is not held against it.
-    selftest(folder.path(), "diff . .").exits(0);
+
+    let without_baseline = with(second.json(), json!({"verdict": "pass", "checks": first["checks"]}));
+    diff(&without_baseline, &second.json(), "").exits(0);
+}
+
+#[test]
+fn a_qualification_that_lacks_a_run_of_its_baseline_is_unproven_to_every_reader() {
+    let folder = scratch();
+    let other = with(passing("a"), json!({"gpu": {"name": "Simulated GPU"}}));
+    let baseline = with(least("a"), json!({"command": "qualify", "simulated": true, "runs": [other]}));
+    store(folder.path(), "old.json", &baseline);
+    let mut command =
+        qualify_as_user(folder.path(), "allow_simulated = true\nduration = '1s'\nrates = ['2k']");
+    let run = run(command.args(["--simulate", "--json", "--baseline", "old.json", "--out", "out"])).exits(3);
+    let run = run.has("baseline.compared", "inconclusive baseline.not-comparable");
+    assert!(run.observed("baseline.compared").contains("gpu parca at 10,000/s on GPU 0"));
+    assert!(selftest(folder.path(), "verdict out").exits(3).stdout.contains("baseline.not-comparable"));
+    let fleet = selftest(folder.path(), "fleet out --json").exits(3).json();
+    assert_eq!(
+        (&fleet["groups"][0]["cause"], &fleet["unreadable"]),
+        (&json!("baseline.not-comparable"), &json!([]))
+    );
 }
 
 #[test]

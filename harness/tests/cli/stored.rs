@@ -9,7 +9,13 @@ use crate::common::{BINARY, Run, isolated, repository, scratch};
 
 /// These commands pace nothing, so they do not wait for a turn.
 pub fn selftest(folder: &Path, arguments: &str) -> Run {
-    isolated(BINARY).current_dir(folder).args(arguments.split_whitespace()).output().unwrap().into()
+    isolated(BINARY)
+        .env_remove("SELFTEST_NODE_NAME")
+        .current_dir(folder)
+        .args(arguments.split_whitespace())
+        .output()
+        .unwrap()
+        .into()
 }
 
 pub fn hostname() -> String {

@@ -9,7 +9,7 @@ pub fn render(diff: &Diff, width: usize) -> String {
     let (page, comparison) = (Page { width }, &diff.comparison);
     let side = |label, side: &Side| {
         let time = side.started_at.as_ref().map(|time| format!(" at {time}")).unwrap_or_default();
-        let verdict = format!("{:?}", side.verdict).to_lowercase();
+        let verdict = side.verdict.name();
         rows(&page, label, [format!("{verdict} on {}{time}", side.hostname)].into_iter())
     };
     let changed = |label, change| {
