@@ -1,5 +1,7 @@
 //! Reports that earlier runs stored, by this release or another: finding them, and reading them.
 
+mod document;
+mod lines;
 mod model;
 pub mod node_list;
 mod parse;

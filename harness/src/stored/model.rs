@@ -192,12 +192,30 @@ fn time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<SystemTime>
 
 /// We write UTC, and other tools may write it again with an offset.
 fn rfc3339(text: &str) -> Option<SystemTime> {
-    let (local, offset) = text.split_at_checked(text.len().checked_sub("+00:00".len())?)?;
-    let Some((hours, minutes)) = offset.strip_prefix(['+', '-']).and_then(|it| it.split_once(':')) else {
+    let Some(sign) = text.rfind(['+', '-']).filter(|sign| *sign > "2026-01-31".len()) else {
         return humantime::parse_rfc3339_weak(text).ok();
     };
-    let shift = Duration::from_secs(hours.parse::<u64>().ok()? * 3600 + minutes.parse::<u64>().ok()? * 60);
+    let (local, offset) = text.split_at(sign);
+    let digits = offset.get(1..)?.replace(':', "");
+    let clock: u64 = digits.parse().ok().filter(|_| digits.len() == 4)?;
+    let shift = Duration::from_secs(clock / 100 * 3600 + clock % 100 * 60);
     let local = humantime::parse_rfc3339_weak(local).ok()?;
     let utc = if offset.starts_with('+') { local.checked_sub(shift) } else { local.checked_add(shift) };
     utc.filter(|utc| *utc >= SystemTime::UNIX_EPOCH)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_offset_gives_the_same_moment() {
+        let utc = humantime::parse_rfc3339("2026-01-31T02:00:00Z").ok();
+        for text in ["2026-01-31 02:00:00", "2026-01-31T07:30:00+05:30", "2026-01-30T18:00:00.000-0800"] {
+            assert_eq!(rfc3339(text), utc, "{text}");
+        }
+        for text in ["", "yesterday", "2026-01-31T02:00:00+1", "1970-01-01T00:00:00+01:00"] {
+            assert_eq!(rfc3339(text), None, "{text}");
+        }
+    }
 }

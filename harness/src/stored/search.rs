@@ -14,7 +14,8 @@ use super::{Brief, Unreadable};
 pub const STANDARD_INPUT: &str = "-";
 const MOST_THREADS: usize = 8;
 /// What `--out` writes beside `report.json`. Some of them quote a report.
-const OTHER_FORMATS: [&str; 7] = [".html", ".xml", ".md", ".prom", ".csv", "report.txt", "trials.log"];
+const OTHER_FORMATS: [&str; 9] =
+    [".html", ".xml", ".md", ".prom", ".labels", ".svg", ".csv", "report.txt", "trials.log"];
 
 pub struct Found<T> {
     /// A file, and the line if the report is not all of it.

@@ -142,7 +142,9 @@ fn a_bad_baseline_is_refused_before_the_run() {
 fn a_run_fails_on_a_regression_from_the_report_that_it_replaces() {
     let folder = scratch();
     let night = |flags: &str| {
-        let flags = format!("--simulate --json --duration 1s --kernels-per-sec 2k --out . {flags}");
+        let flags = format!(
+            "--simulate --json --duration 1s --kernels-per-sec 2k --max-overhead 10ms --out . {flags}"
+        );
         run(installed_in(folder.path()).args(flags.split_whitespace()))
     };
     let first = night("").exits(0).json();
@@ -161,8 +163,10 @@ fn a_qualification_that_lacks_a_run_of_its_baseline_is_unproven_to_every_reader(
     let other = with(passing("a"), json!({"gpu": {"name": "Simulated GPU"}}));
     let baseline = with(least("a"), json!({"command": "qualify", "simulated": true, "runs": [other]}));
     store(folder.path(), "old.json", &baseline);
-    let mut command =
-        qualify_as_user(folder.path(), "allow_simulated = true\nduration = '1s'\nrates = ['2k']");
+    let mut command = qualify_as_user(
+        folder.path(),
+        "allow_simulated = true\nduration = '1s'\nrates = ['2k']\nmax_overhead = '10ms'",
+    );
     let run = run(command.args(["--simulate", "--json", "--baseline", "old.json", "--out", "out"])).exits(3);
     let run = run.has("baseline.compared", "inconclusive baseline.not-comparable");
     assert!(run.observed("baseline.compared").contains("gpu parca at 10,000/s on GPU 0"));

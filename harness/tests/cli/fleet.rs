@@ -223,6 +223,9 @@ fn logs_are_read_as_kubectl_and_srun_give_them() {
         );
     }
     assert_eq!(verdicts(&of_log(format!("{:#}{:#}\n", reports[0], reports[1]))), "a=pass b=fail");
+    for array in [json!(reports).to_string(), format!("{:#}", json!(reports))] {
+        assert_eq!(verdicts(&of_log(array)), "a=pass b=fail");
+    }
 }
 
 #[test]

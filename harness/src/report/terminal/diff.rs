@@ -17,7 +17,8 @@ pub fn render(diff: &Diff, width: usize) -> String {
             let observed = check.observed.as_ref().filter(|_| change <= Change::Unproven);
             check.describe() + &observed.map(|text| format!(": {}", shortened(text, 160))).unwrap_or_default()
         });
-        let metrics = comparison.metrics.iter().filter(|metric| metric.change == change);
+        let metrics =
+            comparison.metrics.iter().filter(|metric| metric.change == change && metric.after.is_some());
         let all: Vec<_> =
             checks.chain(metrics.map(|metric| metric.describe_as(figure_with_interval))).collect();
         rows(&page, label, all.into_iter())
@@ -28,6 +29,8 @@ pub fn render(diff: &Diff, width: usize) -> String {
     }
     let same = comparison.described(Change::Same).len();
     let same = (same > 0).then(|| format!("{} within noise, which --json lists", counted(same, "figure")));
+    let lost = comparison.metrics.iter().filter(|metric| metric.after.is_none()).count();
+    let lost = (lost > 0).then(|| format!("{} of the earlier run", counted(lost, "figure")));
     joined(&[
         heading(&page, comparison.verdict, diff.simulated, &comparison.summary, &comparison.notes),
         [
@@ -40,6 +43,7 @@ pub fn render(diff: &Diff, width: usize) -> String {
             changed("Worse", Change::Worse),
             changed("Unproven", Change::Unproven),
             changed("Different", Change::Different),
+            rows(&page, "Unmeasured", lost.into_iter()),
             changed("Better", Change::Better),
             rows(&page, "Same", same.into_iter()),
         ]
