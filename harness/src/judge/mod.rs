@@ -2,6 +2,7 @@
 
 pub mod causes;
 pub mod cpu;
+pub mod diff;
 pub mod doctor;
 mod endings;
 mod facts;
@@ -107,6 +108,7 @@ fn report(
         launch_latency: None,
         workload: None,
         cpu_workload: None,
+        baseline: None,
         budgets: None,
         inspection: None,
         examination: None,

@@ -22,6 +22,7 @@ pub fn all() -> Vec<Cause> {
         cost::ALL,
         policy::ALL,
         run::ALL,
+        stored::ALL,
     ]
     .concat()
 }
@@ -107,6 +108,7 @@ mod launcher;
 mod page;
 mod policy;
 mod run;
+mod stored;
 mod workload;
 
 pub use self::agent::*;
@@ -118,4 +120,5 @@ pub use self::injection::*;
 pub use self::launcher::*;
 pub use self::policy::*;
 pub use self::run::*;
+pub use self::stored::*;
 pub use self::workload::*;
