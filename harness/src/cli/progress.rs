@@ -17,7 +17,7 @@ pub struct Progress {
     bar: ProgressBar,
     expected: Duration,
     prefix: &'static str,
-    step: &'static str,
+    step: String,
     shown: Instant,
 }
 
@@ -31,13 +31,13 @@ impl Progress {
             bar,
             expected,
             prefix: if simulated { "simulated: " } else { "" },
-            step: "",
+            step: String::new(),
             shown: Instant::now(),
         }
     }
 
-    pub fn show(&mut self, step: &'static str, done: Duration, memory: Option<Bytes>) {
-        let is_new = std::mem::replace(&mut self.step, step) != step;
+    pub fn show(&mut self, step: &str, done: Duration, memory: Option<Bytes>) {
+        let is_new = self.step != step;
         let gap = if self.bar.is_hidden() {
             LEAST_BETWEEN_LINES.max(self.expected / MOST_LINES)
         } else {
@@ -46,7 +46,7 @@ impl Progress {
         if !is_new && self.shown.elapsed() < gap {
             return;
         }
-        self.shown = Instant::now();
+        (self.step, self.shown) = (step.into(), Instant::now());
         let line = format!(
             "{}{step}{}",
             self.prefix,

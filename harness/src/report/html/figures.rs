@@ -62,10 +62,10 @@ pub fn memory_over_time(report: &Report) -> Option<Drawing> {
     };
     let workload = series(|point| Some(point.workload_bytes));
     let agent = series(|point| point.agent_bytes);
-    let both = series(|point| Some(point.workload_bytes + point.agent_bytes?));
+    let pinned = series(|point| Some(point.pinned_bytes));
 
     let (end, _) = *workload.last()?;
-    let peak = workload.iter().chain(&both).map(|(_, size)| *size).fold(0.0, f64::max);
+    let peak = workload.iter().chain(&agent).chain(&pinned).map(|(_, size)| *size).fold(0.0, f64::max);
     let limit = limit(report);
     let level = limit.as_ref().map(|limit| limit.bytes).filter(|limit| *limit <= peak * IN_SIGHT);
     let reached = limit.as_ref().and_then(|limit| limit.reached);
@@ -76,7 +76,9 @@ pub fn memory_over_time(report: &Report) -> Option<Drawing> {
     let sizes = [peak].into_iter().chain(level);
     let mut plot = Plot::new(Axis::linear(Unit::Seconds, times), Axis::linear(Unit::Bytes, sizes), 240.0);
     for (index, (name, line)) in
-        [("workload", &workload), ("agent", &agent), ("both", &both)].iter().enumerate()
+        [("workload", &workload), ("agent", &agent), ("in all, without the pages of files", &pinned)]
+            .iter()
+            .enumerate()
     {
         if !line.is_empty() {
             plot.line(Mark::Line, colour(index), line.iter().copied());
@@ -85,17 +87,8 @@ pub fn memory_over_time(report: &Report) -> Option<Drawing> {
     }
     if let Some(limit) = &limit {
         let name = format!("{}limit, {}", if limit.agents_own { "agent's " } else { "" }, bytes(limit.bytes));
-        match level {
-            Some(level) => plot.level("fail", level, &name),
-            None => plot.explain(Mark::Dashes, "fail", &format!("{name} (above the plot)")),
-        }
-        let limited = if limit.agents_own {
-            &agent
-        } else if both.is_empty() {
-            &workload
-        } else {
-            &both
-        };
+        plot.level("fail", level, &name);
+        let limited = if limit.agents_own { &agent } else { &pinned };
         // The prediction of a kill is made from the first quarter.
         let from = limited.iter().rfind(|(time, _)| killed.is_none_or(|killed| *time <= killed / 4.0));
         if let Some(meeting) = meeting {

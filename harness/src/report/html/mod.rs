@@ -5,6 +5,7 @@ mod fields;
 mod figures;
 pub mod markup;
 mod plot;
+mod sweep;
 
 use serde_json::Value;
 
@@ -16,7 +17,8 @@ use super::check::{Check, Status, decisive};
 /// These go first among the fields that are shown as plain tables.
 const FIRST: [&str; 5] = ["oom_kill", "launcher", "inspection", "examination", "metrics"];
 /// These have a place of their own on the page.
-const PLACED: [&str; 12] = [
+const PLACED: [&str; 13] = [
+    "sweep",
     "schema",
     "verdict",
     "summary",
@@ -38,12 +40,18 @@ pub fn render(report: &Report) -> String {
         heading(report.verdict, &title, &report.summary),
         about(report),
         advice(&report.checks),
+        sweep::sections(report),
         section("Checks", [table(&["Rung", "Check", "Status", "Observed"], report.checks.iter().map(check))]),
         section("Plots", plots.into_iter().flatten().map(Drawing::inline)),
         other_fields(report),
     ];
     let simulated = if report.simulated { " (simulated)" } else { "" };
     page(&format!("{:?}{simulated}: {title}", report.verdict), body)
+}
+
+/// The plots of a sweep as an SVG file, if it has any.
+pub fn sweep_image(report: &Report) -> Option<String> {
+    plot::image(sweep::plots(report))
 }
 
 fn about(report: &Report) -> Html {
@@ -73,10 +81,9 @@ fn advice(checks: &[Check]) -> Html {
 fn check(check: &Check) -> Vec<Html> {
     let finding = &check.finding;
     let mut observed = vec![Html::text(&finding.observed).within("p.long")];
-    // An optional check that was skipped leaves nothing to fix.
-    if let Some(diagnosis) =
-        finding.diagnosis.as_ref().filter(|_| check.required || finding.status != Status::Skip)
-    {
+    // A check that was not reached, or is optional and was skipped, leaves nothing to fix.
+    let idle = finding.status == Status::Skip && (!check.required || finding.observed == "not reached");
+    if let Some(diagnosis) = finding.diagnosis.as_ref().filter(|_| !idle) {
         let basis = format!(" ({:?}). ", diagnosis.basis).to_lowercase();
         let advice = [Html::text(diagnosis.cause).within("code"), Html::text(basis + &diagnosis.fix)];
         observed.push(Html::from_iter(advice).within("p.fix.muted"));

@@ -1,9 +1,9 @@
 //! A plot as SVG. Its colours are classes of `plot.css`, so it follows the reader's theme.
 
 use super::axis::Axis;
-use super::markup::Html;
+use super::markup::{Html, PLOT_STYLE};
 
-pub const WIDTH: f64 = 760.0;
+const WIDTH: f64 = 760.0;
 const RIGHT: f64 = WIDTH - 28.0;
 const TOP: f64 = 40.0;
 /// Room for a character, in a font that we do not know.
@@ -23,6 +23,7 @@ pub enum Mark {
     Ring,
     Cross,
     Line,
+    Bar,
     Dashes,
 }
 
@@ -35,6 +36,7 @@ impl Mark {
             Self::Ring => circle("hollow"),
             Self::Cross => path("line", "m-5 -5l10 10m0 -10l-10 10"),
             Self::Line => path("line", "m-8 0h16"),
+            Self::Bar => path("line", "m0 -7v14"),
             Self::Dashes => path("line dashed", "m-8 0h16"),
         }
     }
@@ -85,14 +87,18 @@ impl Plot {
         self.marks.insert(0, format!(r#"<polyline class="line{dashed} {colour}" points="{points}"/>"#));
     }
 
-    /// A dashed line across the plot, such as a limit.
-    pub fn level(&mut self, colour: Colour, y: f64, name: &str) {
+    /// A dashed line across the plot, such as a limit. `None` is one that lies above it.
+    pub fn level(&mut self, colour: Colour, y: Option<f64>, name: &str) {
+        let Some(y) = y else {
+            return self.explain(Mark::Dashes, colour, &format!("{name} (above the plot)"));
+        };
         self.line(Mark::Dashes, colour, [(f64::MIN, y), (f64::MAX, y)]);
         self.explain(Mark::Dashes, colour, name);
     }
 
     pub fn label(&mut self, at: (f64, f64), label: &str) {
         let (x, y) = self.place(at);
+        let x = x.min(WIDTH - 4.0 - width(label) / 2.0);
         self.marks.push(text((x, y - 10.0), "", "middle", label));
     }
 
@@ -131,9 +137,9 @@ impl Plot {
 }
 
 pub struct Drawing {
-    pub title: String,
-    pub height: f64,
-    pub markup: String,
+    title: String,
+    height: f64,
+    markup: String,
 }
 
 impl Drawing {
@@ -144,4 +150,22 @@ impl Drawing {
         ))
         .within("div.scroll")
     }
+}
+
+/// A file of its own, with one under another. It brings its background, since it cannot know what it is put on.
+pub fn image(drawings: impl IntoIterator<Item = Drawing>) -> Option<String> {
+    let (mut top, mut groups) = (4.0, Vec::new());
+    for Drawing { height, markup, .. } in drawings {
+        groups.push(format!("<g transform=\"translate(0 {top})\">\n{markup}\n</g>\n"));
+        top += height;
+    }
+    let groups = Some(groups.concat()).filter(|groups| !groups.is_empty())?;
+    Some(format!(
+        r#"<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{top}" viewBox="0 0 {WIDTH} {top}">
+<style>
+{PLOT_STYLE}</style>
+<rect class="paper" width="{WIDTH}" height="{top}" rx="6"/>
+{groups}</svg>
+"#
+    ))
 }

@@ -1,0 +1,59 @@
+//! `selftest sweep`: a run of `selftest gpu` for each point that the judge asks for.
+
+use std::io;
+use std::time::Duration;
+
+use super::Watcher;
+use crate::evidence::sweep::{PointEvidence, SweepEvidence};
+use crate::evidence::{Run, Stop};
+use crate::host::deadline::Deadline;
+use crate::judge;
+use crate::plan::gpu::Plan;
+use crate::plan::sweep::SweepPlan;
+use crate::trial::agent::Source;
+
+/// Without `--timeout`, each point has the deadline of its own plan.
+const NO_TIMEOUT: Duration = Duration::from_secs(u32::MAX as u64);
+
+pub struct Campaign<'a> {
+    plan: &'a SweepPlan,
+    deadline: Deadline,
+    end: Box<dyn Fn(Option<Stop>) -> Run>,
+    pub evidence: SweepEvidence,
+}
+
+pub struct NextPoint {
+    pub series: usize,
+    pub plan: Plan,
+}
+
+impl<'a> Campaign<'a> {
+    pub fn begin(plan: &'a SweepPlan) -> io::Result<Self> {
+        let (end, deadline) = (super::begin(), Deadline::after(plan.timeout.unwrap_or(NO_TIMEOUT))?);
+        let evidence = SweepEvidence { run: end(None), points: Vec::new() };
+        Ok(Self { plan, deadline, end: Box::new(end), evidence })
+    }
+
+    /// `None` when the sweep is over, for whatever reason.
+    pub fn next_point(&mut self) -> Option<NextPoint> {
+        let (series, rate) = judge::sweep::next(self.plan, &self.evidence)?;
+        if let Some(stop) = self.evidence.run.stopped.or_else(|| self.deadline.stop()) {
+            self.evidence.run = (self.end)(Some(stop));
+            return None;
+        }
+        let mut plan = self.plan.point(self.plan.series.get(series)?, rate);
+        plan.timeout = plan.timeout.map(|_| self.deadline.left());
+        // The CPU rungs do not depend on the rate. They are climbed once, to show that another party's agent is
+        // at work, and again if it has gone, since no point may hold without it.
+        let is_first = self.evidence.points.iter().all(|point| point.series != series);
+        plan.cpu.take_if(|cpu| cpu.agent.is_reference() || !is_first && Source::find(&cpu.agent).is_ok());
+        Some(NextPoint { series, plan })
+    }
+
+    pub fn run(&mut self, NextPoint { series, plan }: NextPoint, watcher: Watcher) -> io::Result<()> {
+        let evidence = super::gpu::run(&plan, watcher)?;
+        self.evidence.run = (self.end)(evidence.run.stopped);
+        self.evidence.points.push(PointEvidence { series, plan, evidence });
+        Ok(())
+    }
+}

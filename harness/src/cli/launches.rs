@@ -1,0 +1,129 @@
+//! The options that `selftest gpu` and `selftest sweep` share.
+
+use std::time::Duration;
+
+use clap::{Args, value_parser};
+use selftest_protocol::cpu;
+
+use super::profiler::{LibraryOptions, ProfilerOptions};
+use super::{DAY, parse_timeout};
+use crate::plan::cpu::CpuPlan;
+use crate::plan::gpu::{GpuChoice, Load, Plan, ROUND_PAIRS};
+use crate::plan::pattern::{Pattern, ShapeName};
+use crate::profiler::Profiler;
+use crate::units::{Bytes, parse_duration};
+
+#[derive(Args)]
+pub struct LaunchOptions {
+    /// Run on stand-ins for the driver, CUPTI and NVML. The result says nothing about this node's GPU
+    #[arg(long)]
+    simulate: bool,
+
+    /// The GPU, among those that CUDA_VISIBLE_DEVICES leaves
+    #[arg(long, value_name = "INDEX|UUID", default_value = "0", value_parser = parse_gpu)]
+    gpu: GpuChoice,
+
+    /// Run even if another process holds the GPU
+    #[arg(long)]
+    allow_busy: bool,
+
+    /// Deadline for the whole command [default: derived from the plan]
+    #[arg(long, value_name = "T", value_parser = parse_timeout)]
+    pub timeout: Option<Duration>,
+
+    #[command(flatten, next_help_heading = "Profiler")]
+    pub profiler: ProfilerOptions,
+
+    #[command(flatten, next_help_heading = "Profiler")]
+    pub library: LibraryOptions,
+
+    #[command(flatten, next_help_heading = "Budgets")]
+    budgets: Budgets,
+
+    #[command(flatten, next_help_heading = "Workload")]
+    workload: WorkloadOptions,
+}
+
+#[derive(Args)]
+struct WorkloadOptions {
+    /// Kernels in a burst or a graph [default: 32, or fewer at a low rate]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=1000))]
+    batch: Option<u32>,
+
+    /// Launching threads in each process
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..=64))]
+    threads: u32,
+
+    /// Processes, each with its own context
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..=16))]
+    processes: u32,
+
+    /// How long each kernel runs [default: near-empty, or up to 20us with PC sampling]
+    #[arg(long, value_name = "T")]
+    #[arg(value_parser = |text: &str| parse_duration(text, Duration::from_nanos(100)..=Duration::from_millis(1)))]
+    kernel_length: Option<Duration>,
+}
+
+#[derive(Args)]
+struct Budgets {
+    /// CPU time that the profiler may add for each kernel
+    #[arg(long, value_name = "T", default_value = "50us")]
+    #[arg(value_parser = |text: &str| parse_duration(text, Duration::from_nanos(1)..=Duration::from_secs(1)))]
+    max_overhead: Duration,
+
+    /// Memory for the workload and the agent that we start. The kernel kills them at it, and they must be set to
+    /// stay under it for a day: 512Mi, 2Gi, 500MB
+    #[arg(long, value_name = "SIZE")]
+    memory_limit: Option<Bytes>,
+}
+
+impl LaunchOptions {
+    /// For one of the shapes that were asked for.
+    pub fn pattern(&self, shape: ShapeName, shapes: &[ShapeName]) -> Result<Pattern, String> {
+        let WorkloadOptions { batch, threads, processes, kernel_length } = self.workload;
+        if batch.is_some() && shapes == [ShapeName::Steady] {
+            return Err("--batch needs --shape burst or --shape graph".into());
+        }
+        Ok(Pattern { shape, batch, threads, processes, kernel_length })
+    }
+
+    pub fn plan(&self, profiler: Profiler, load: Load, duration: Duration) -> Plan {
+        let cpu = profiler.agent.clone().map(|agent| CpuPlan {
+            shape: cpu::Shape::Plain,
+            frame_pointers: self.profiler.frame_pointers(&agent),
+            duration: CpuPlan::sized_for(&agent),
+            agent,
+        });
+        Plan {
+            load,
+            api: profiler.api(),
+            profiler,
+            cpu,
+            duration,
+            round_pairs: ROUND_PAIRS,
+            max_overhead: self.budgets.max_overhead,
+            memory_limit: self.budgets.memory_limit,
+            simulate: self.simulate,
+            gpu: self.gpu.clone(),
+            allow_busy: self.allow_busy,
+            timeout: self.timeout,
+        }
+    }
+}
+
+pub fn parse_length(text: &str) -> Result<Duration, String> {
+    parse_duration(text, Duration::from_millis(100)..=DAY * 30)
+}
+
+fn parse_gpu(text: &str) -> Result<GpuChoice, String> {
+    let lower = text.trim().to_ascii_lowercase();
+    let uuid =
+        lower.strip_prefix("gpu-").or(lower.strip_prefix("mig-")).or((lower.len() == 36).then_some(&lower));
+    match uuid.filter(|uuid| !uuid.is_empty() && uuid.chars().all(|c| c.is_ascii_hexdigit() || c == '-')) {
+        Some(uuid) => Ok(GpuChoice::Uuid(uuid.into())),
+        None => lower
+            .parse()
+            .map(GpuChoice::Index)
+            .map_err(|_| "give an index, or a UUID as nvidia-smi -L shows it".into()),
+    }
+}

@@ -1,0 +1,179 @@
+//! What `selftest sweep` adds to a report.
+
+use serde::Serialize;
+
+use super::check::Check;
+use super::metrics::{Metric, Metrics, Number};
+use crate::units::{bytes, count, nanoseconds};
+
+#[derive(Debug, Serialize)]
+pub struct Sweep {
+    pub series: Vec<Series>,
+    /// By series, and then by rate.
+    pub points: Vec<Point>,
+    pub fits: Vec<Fit>,
+    /// What holds in every series, if each holds at some rate.
+    pub recommendation: Option<Recommendation>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Series {
+    pub name: String,
+    pub pc_sampling: bool,
+    pub shape: &'static str,
+    pub samples_per_sec: Option<u32>,
+    pub finished: bool,
+    pub held_kernels_per_sec: Option<Number>,
+    pub failed_kernels_per_sec: Option<Number>,
+    /// What is known of the rates that the recommendation does not cover.
+    pub beyond: String,
+    pub recommendation: Option<Recommendation>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Outcome {
+    Holds,
+    Fails,
+    /// Memory grew, and may yet level off. It ends the rates that hold, and does not condemn the profiler.
+    Growing,
+    Inconclusive,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Point {
+    /// Its place in `series`.
+    pub series: usize,
+    /// `None` is flat out.
+    pub asked_kernels_per_sec: Option<u32>,
+    /// The rate that the outcome is about: the one asked for, unless the machine set the pace.
+    pub kernels_per_sec: Option<Number>,
+    pub duration_ms: u64,
+    pub outcome: Outcome,
+    /// The one that kept it from holding.
+    pub check: Option<Check>,
+    pub delivery_checked: bool,
+    /// It kept its rate in bounded memory, so its cost is that of a steady state.
+    pub fitted: bool,
+    pub metrics: Metrics,
+}
+
+/// Cost as a fixed part and a part that goes with the rate. It says nothing outside its rates.
+#[derive(Debug, Serialize)]
+pub struct Fit {
+    pub series: usize,
+    pub from_kernels_per_sec: Number,
+    pub to_kernels_per_sec: Number,
+    pub cpu_fixed_share: Metric,
+    pub cpu_per_kernel_ns: Metric,
+    pub memory_fixed_bytes: Metric,
+    /// For each thousand kernels a second.
+    pub memory_bytes_per_1k_per_sec: Metric,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Recommendation {
+    pub sentence: String,
+    /// Present where a lower rate was tried and did not hold.
+    pub min_kernels_per_sec: Option<Number>,
+    pub max_kernels_per_sec: Number,
+    /// What was measured is multiplied by these.
+    pub request_headroom: Number,
+    pub limit_headroom: Number,
+    pub agent: Option<Resources>,
+    pub added_to_workload: Option<Resources>,
+    pub kubernetes: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+pub struct Resources {
+    pub measured: Amount,
+    pub requests: Amount,
+    pub limits: Amount,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+pub struct Amount {
+    pub cpu_millicores: u64,
+    pub memory_bytes: u64,
+}
+
+impl Sweep {
+    pub fn points_of(&self, series: usize) -> impl Iterator<Item = &Point> {
+        self.points.iter().filter(move |point| point.series == series)
+    }
+
+    pub fn fit_of(&self, series: usize) -> Option<&Fit> {
+        self.fits.iter().find(|fit| fit.series == series)
+    }
+
+    /// The one for every series, or else that of the first series that has one.
+    pub fn best_recommendation(&self) -> Option<&Recommendation> {
+        let of_a_series = || self.series.iter().find_map(|series| series.recommendation.as_ref());
+        self.recommendation.as_ref().or_else(of_a_series)
+    }
+}
+
+impl Outcome {
+    pub fn word(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+
+    pub fn is_limit(self) -> bool {
+        matches!(self, Self::Fails | Self::Growing)
+    }
+}
+
+impl Point {
+    /// A flat-out point that never got going lies above all others.
+    pub fn rate(&self) -> f64 {
+        self.kernels_per_sec.map_or(f64::INFINITY, |rate| rate.0)
+    }
+
+    pub fn cause(&self) -> Option<&'static str> {
+        Some(self.check.as_ref()?.finding.diagnosis.as_ref()?.cause)
+    }
+
+    /// As the tables show it: asked, reached, CPU a kernel, and peak memory.
+    pub fn cells(&self) -> [String; 4] {
+        let cell = |metric: Option<Metric>, unit: fn(f64) -> String| {
+            metric.map_or("-".into(), |it| unit(it.value.0))
+        };
+        [
+            self.asked_kernels_per_sec.map_or("max".into(), |rate| count(rate.into())),
+            cell(self.metrics.kernels_per_sec, count),
+            cell(self.metrics.cpu_per_kernel_ns, nanoseconds),
+            cell(self.metrics.total_memory_peak_bytes, bytes),
+        ]
+    }
+}
+
+impl Fit {
+    pub fn cpu_per_kernel_ns_at(&self, rate: f64) -> f64 {
+        self.cpu_per_kernel_ns.value.0 + self.cpu_fixed_share.value.0 * 1e9 / rate
+    }
+
+    pub fn memory_bytes_at(&self, rate: f64) -> f64 {
+        self.memory_fixed_bytes.value.0 + self.memory_bytes_per_1k_per_sec.value.0 * rate / 1e3
+    }
+
+    /// A slope whose interval spans zero is left out.
+    pub fn in_words(&self) -> String {
+        let slope = |slope: Metric, words: fn(f64) -> String| {
+            let unclear = slope.low.zip(slope.high).is_some_and(|(low, high)| low.0 <= 0.0 && high.0 >= 0.0);
+            if unclear { String::new() } else { words(slope.value.0) }
+        };
+        format!(
+            "Fit from {} to {}/s: {} of CPU a kernel{}; {} of memory{}.",
+            count(self.from_kernels_per_sec.0),
+            count(self.to_kernels_per_sec.0),
+            nanoseconds(self.cpu_per_kernel_ns.value.0),
+            slope(self.cpu_fixed_share, |share| format!(", plus {:.1}% of a CPU", share * 100.0)),
+            bytes(self.memory_fixed_bytes.value.0),
+            slope(self.memory_bytes_per_1k_per_sec, |size| format!(
+                ", plus {} for each 1,000/s",
+                bytes(size)
+            )),
+        )
+    }
+}
