@@ -4,6 +4,7 @@ pub mod cpu;
 pub mod gpu;
 pub mod inspect;
 pub mod launcher;
+pub mod sweep;
 
 use std::time::{Duration, Instant, SystemTime};
 

@@ -6,11 +6,14 @@ mod doctor;
 mod explain;
 mod gpu;
 mod inspect;
+mod launches;
+mod list;
 mod output;
 mod plant;
 mod profiler;
 mod progress;
 mod sampler;
+mod sweep;
 mod verbose;
 
 use std::io::{self, Write};
@@ -56,6 +59,9 @@ enum Command {
     /// Run a known CPU call chain under a profiler, and climb the ladder
     #[command(after_help = EXIT_CODES)]
     Cpu(cpu::Options),
+    /// Find the highest launch rate that a profiler sustains, and recommend its CPU and memory
+    #[command(after_help = EXIT_CODES)]
+    Sweep(sweep::Options),
     /// Diagnose this node, a process, an agent, a log or pods, and change nothing
     #[command(after_help = EXIT_CODES)]
     Doctor(doctor::Options),
@@ -94,6 +100,7 @@ pub fn main() -> ExitCode {
         match cli.command {
             Command::Gpu(options) => gpu::run(&options),
             Command::Cpu(options) => cpu::run(&options),
+            Command::Sweep(options) => sweep::run(&options),
             Command::Doctor(options) => doctor::run(&options),
             Command::Inspect(options) => inspect::run(&options),
             Command::Explain(options) => explain::run(&options),

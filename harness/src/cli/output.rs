@@ -46,9 +46,21 @@ fn try_out(folder: &Path) -> io::Result<()> {
 }
 
 impl Output<'_> {
+    /// For a report that is not the last.
+    pub fn save(&self, report: &Report) -> io::Result<()> {
+        self.0.out.as_deref().map_or(Ok(()), |folder| save(folder, report))
+    }
+
+    /// Puts a file that only one command has beside its report.
+    pub fn attach(&self, name: &str, text: &str) -> io::Result<()> {
+        let Some(folder) = &self.0.out else { return Ok(()) };
+        let saved = draft(folder, text).and_then(|draft| Ok(draft.persist(folder.join(name)).map(drop)?));
+        saved.map_err(|error| io::Error::other(format!("saving {name} in {}: {error}", folder.display())))
+    }
+
     /// Tries both places, so that one that fails does not cost the other its report.
     pub fn write(&self, report: &Report) -> io::Result<()> {
-        let saved = self.0.out.as_deref().map_or(Ok(()), |folder| save(folder, report));
+        let saved = self.save(report);
         let text = if self.0.json { json::render(report)? } else { terminal::render(report, screen_width()) };
         // This stream drops the colours off a terminal and under NO_COLOR.
         let mut stdout = anstream::stdout();

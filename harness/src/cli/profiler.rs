@@ -24,7 +24,7 @@ const LAUNCH_WITHIN: Duration = Duration::from_secs(60);
 const FLUSH_WITHIN: Duration = Duration::from_secs(10);
 const MOST_DESCRIPTION_BYTES: u64 = 1 << 20;
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct ProfilerOptions {
     /// reference, nsys, rocprof-sys, rocprof-sys-sample, rocprof-sys-instrument, perf, otel, zymtrace, parca, or a
     /// description [default: reference]
@@ -41,7 +41,7 @@ pub struct ProfilerOptions {
 
     /// The agent's sampling rate [default: its description's]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=5000))]
-    samples_per_sec: Option<u32>,
+    pub(super) samples_per_sec: Option<u32>,
 
     /// Which call chain to run [default: the hardest that the profiler promises]
     #[arg(long, value_name = "on|off", hide_possible_values = true, ignore_case = true)]
@@ -54,7 +54,7 @@ pub struct ProfilerOptions {
 }
 
 /// The options for a profiler's GPU half.
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct LibraryOptions {
     /// Test this CUDA injection library in place of the profiler's own
     #[arg(long, value_name = "FILE", value_parser = parse_path, conflicts_with_all = ["plant", "cupti"])]
@@ -68,7 +68,7 @@ pub struct LibraryOptions {
         hide_possible_values = true,
         ignore_case = true
     )]
-    pc_sampling: Switch,
+    pub(super) pc_sampling: Switch,
 
     /// The libcupti for the reference library [default: the loader path, toolkits, pip wheels]
     #[arg(long, value_name = "FILE", value_parser = parse_path)]

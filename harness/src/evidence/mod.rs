@@ -7,6 +7,7 @@ pub mod inspect;
 pub mod launcher;
 pub mod node;
 pub mod output;
+pub mod sweep;
 
 use std::time::{Duration, SystemTime};
 

@@ -9,6 +9,7 @@ pub mod inspect;
 pub mod launcher;
 pub mod node;
 mod stats;
+pub mod sweep;
 
 use std::time::UNIX_EPOCH;
 
@@ -104,6 +105,7 @@ fn report(
         budgets: None,
         inspection: None,
         examination: None,
+        sweep: None,
         notes: Vec::new(),
         checks,
         metrics: Metrics::default(),

@@ -86,7 +86,7 @@ impl Sub for Estimate {
 }
 
 /// Student's t at 97.5%. Past the table its last entry stands, which errs on the wide side.
-fn t_quantile(degrees_of_freedom: usize) -> Option<f64> {
+pub fn t_quantile(degrees_of_freedom: usize) -> Option<f64> {
     const TABLE: [f64; 15] = [
         12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262, 2.228, 2.201, 2.179, 2.160, 2.145,
         2.131,

@@ -2,6 +2,8 @@
 
 pub mod cpu;
 pub mod gpu;
+pub mod pattern;
+pub mod sweep;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Arm {

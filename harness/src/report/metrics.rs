@@ -38,6 +38,7 @@ impl Serialize for Number {
 #[derive(Debug, Default, Serialize)]
 pub struct Metrics {
     pub kernels_per_sec: Option<Metric>,
+    pub max_kernels_per_sec: Option<Metric>,
     pub kernels_launched: Option<Metric>,
     pub kernels_executed: Option<Metric>,
     pub kernels_recorded: Option<Metric>,

@@ -7,6 +7,7 @@ pub mod inspection;
 pub mod json;
 pub mod log;
 pub mod metrics;
+pub mod sweep;
 pub mod terminal;
 
 use selftest_bpf::Inventory;
@@ -49,6 +50,7 @@ pub struct Report {
     pub budgets: Option<Budgets>,
     pub inspection: Option<inspection::Inspection>,
     pub examination: Option<examination::Examination>,
+    pub sweep: Option<sweep::Sweep>,
     pub notes: Vec<String>,
     pub checks: Vec<Check>,
     pub metrics: Metrics,
@@ -162,6 +164,8 @@ pub struct MemoryPoint {
     pub workload_bytes: u64,
     /// With its BPF maps.
     pub agent_bytes: Option<u64>,
+    /// Of both, what counts against a limit: all but the pages of files, which the kernel can drop.
+    pub pinned_bytes: u64,
 }
 
 /// What one process of one trial left behind.

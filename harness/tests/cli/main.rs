@@ -15,3 +15,4 @@ mod inject;
 mod inspect;
 mod node;
 mod planted;
+mod sweep;

@@ -140,6 +140,7 @@ pub fn memory_over_time(evidence: &Evidence) -> Option<Vec<MemoryPoint>> {
         seconds: Number(sample.elapsed.as_secs_f64()),
         workload_bytes: sample.memory.bytes,
         agent_bytes: Some(sample.agent.all_memory().bytes).filter(|bytes| *bytes > 0),
+        pinned_bytes: sample.all_memory().pinned_bytes(),
     };
     let mut points: Vec<_> =
         series.iter().rev().step_by(series.len().div_ceil(MOST_POINTS).max(1)).map(point).collect();

@@ -4,6 +4,7 @@ mod doctor;
 mod inspect;
 mod ladder;
 pub mod page;
+mod sweep;
 
 use self::page::Page;
 use super::Report;
@@ -15,6 +16,7 @@ pub fn render(report: &Report, width: usize) -> String {
     let mut sections = match report.command {
         "doctor" => doctor::sections(&page, report),
         "inspect" => inspect::sections(&page, report),
+        "sweep" => sweep::sections(&page, report),
         _ => ladder::sections(&page, report),
     };
     sections.retain(|lines| !lines.is_empty());
