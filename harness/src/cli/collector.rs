@@ -21,8 +21,9 @@ use crate::host::deadline::Deadline;
 
 /// What a waiting record takes.
 type Entry = Box<[u8; 512]>;
-/// Enough for a batch of the library's, so that memory is flat below capacity.
-const ENTRIES_AT_START: usize = 4096;
+/// It starts with room for this much work: a batch of the library's, and a short stall.
+const ROOM_NS: u64 = 75_000_000;
+const MOST_ENTRIES_AT_START: u64 = 4096;
 const PIPE_BYTES: i32 = 1 << 20;
 /// It looks at the pipe this often while it is busy.
 const SLICE_NS: u64 = 1_000_000;
@@ -83,8 +84,7 @@ struct Queue<'a> {
 
 impl<'a> Queue<'a> {
     fn new(options: &'a Options) -> io::Result<Self> {
-        let entries = if options.service_ns + options.sample_cost_ns > 0 { ENTRIES_AT_START } else { 0 };
-        let spare = std::iter::repeat_with(new_entry).take(entries).collect();
+        let spare = std::iter::repeat_with(new_entry).take(entries_at_start(options) as usize).collect();
         let served = SharedCounters::create(&counters_path(&options.folder))?;
         Ok(Self { options, waiting: VecDeque::new(), spare, began_ns: 0, served })
     }
@@ -132,6 +132,12 @@ impl<'a> Queue<'a> {
         };
         self.served.add(counter, records as u64);
     }
+}
+
+/// With fewer, memory would not be flat below capacity. With more, a short trial would not see a backlog above it.
+fn entries_at_start(options: &Options) -> u64 {
+    let without_service = if options.sample_cost_ns > 0 { MOST_ENTRIES_AT_START } else { 0 };
+    ROOM_NS.checked_div(options.service_ns).map_or(without_service, |room| room.min(MOST_ENTRIES_AT_START))
 }
 
 /// Not zeros, which would need no memory until they were written to.
