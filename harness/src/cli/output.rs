@@ -117,15 +117,26 @@ impl OutputOptions {
 
 impl Output<'_> {
     /// Tries every place, so that one that fails does not cost the others their report.
-    pub fn write(&self, report: &Report) -> io::Result<()> {
+    pub fn save(&self, report: &Report) -> io::Result<()> {
         let save = |place: &Place| {
             let failed = |error| io::Error::other(format!("saving the report in {}: {error}", place.flag));
             place.save(report).map_err(failed)
         };
         let saved: Vec<_> = self.0.places().iter().map(save).collect();
-        let json = self.0.as_json(&json::value(report)?);
-        print(&json.unwrap_or_else(|| terminal::render(report, screen_width())))?;
         saved.into_iter().collect()
+    }
+
+    /// Puts a file that only one command has beside its report.
+    pub fn attach(&self, name: &str, text: &str) -> io::Result<()> {
+        let Some(folder) = &self.0.out else { return Ok(()) };
+        let saved = draft(folder, text).and_then(|draft| Ok(draft.persist(folder.join(name)).map(drop)?));
+        saved.map_err(|error| io::Error::other(format!("saving {name} in {}: {error}", folder.display())))
+    }
+
+    /// Prints the report, even if it could not be saved.
+    pub fn write(&self, report: &Report) -> io::Result<()> {
+        let (saved, json) = (self.save(report), self.0.as_json(&json::value(report)?));
+        print(&json.unwrap_or_else(|| terminal::render(report, screen_width()))).and(saved)
     }
 }
 

@@ -25,7 +25,7 @@ const LAUNCH_WITHIN: Duration = Duration::from_secs(60);
 const FLUSH_WITHIN: Duration = Duration::from_secs(10);
 const MOST_DESCRIPTION_BYTES: u64 = 1 << 20;
 
-#[derive(Args, Default)]
+#[derive(Args, Clone, Default)]
 pub struct ProfilerOptions {
     /// reference, nsys, rocprof-sys, rocprof-sys-sample, rocprof-sys-instrument, perf, otel, zymtrace, parca, or a
     /// description [default: reference]
@@ -42,7 +42,7 @@ pub struct ProfilerOptions {
 
     /// The agent's sampling rate [default: its description's]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=5000))]
-    samples_per_sec: Option<u32>,
+    pub(super) samples_per_sec: Option<u32>,
 
     /// Which call chain to run [default: the hardest that the profiler promises]
     #[arg(long, value_name = "on|off", hide_possible_values = true, ignore_case = true)]
@@ -55,7 +55,7 @@ pub struct ProfilerOptions {
 }
 
 /// The options for a profiler's GPU half.
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct LibraryOptions {
     /// Test this CUDA injection library in place of the profiler's own
     #[arg(long, value_name = "FILE", value_parser = parse_path, conflicts_with_all = ["plant", "cupti"])]
@@ -69,7 +69,7 @@ pub struct LibraryOptions {
         hide_possible_values = true,
         ignore_case = true
     )]
-    pc_sampling: Switch,
+    pub(super) pc_sampling: Switch,
 
     /// The libcupti for the reference library [default: the loader path, toolkits, pip wheels]
     #[arg(long, value_name = "FILE", value_parser = parse_path)]

@@ -14,6 +14,7 @@ pub mod launcher;
 pub mod node;
 pub mod qualify;
 mod stats;
+pub mod sweep;
 pub mod verdict;
 
 use std::time::UNIX_EPOCH;
@@ -114,6 +115,7 @@ fn report(
         examination: None,
         qualification: None,
         runs: None,
+        sweep: None,
         notes: Vec::new(),
         checks,
         metrics: Metrics::default(),

@@ -3,7 +3,9 @@
 pub mod cpu;
 pub mod doctor;
 pub mod gpu;
+pub mod pattern;
 pub mod qualify;
+pub mod sweep;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Arm {

@@ -14,6 +14,7 @@ pub mod markdown;
 pub mod metrics;
 pub mod prometheus;
 pub mod qualification;
+pub mod sweep;
 pub mod terminal;
 
 use selftest_bpf::Inventory;
@@ -68,6 +69,7 @@ pub struct Report {
     pub inspection: Option<inspection::Inspection>,
     pub examination: Option<examination::Examination>,
     pub qualification: Option<qualification::Qualification>,
+    pub sweep: Option<sweep::Sweep>,
     pub notes: Vec<String>,
     pub checks: Vec<Check>,
     pub metrics: Metrics,
@@ -184,6 +186,8 @@ pub struct MemoryPoint {
     pub workload_bytes: u64,
     /// With its BPF maps.
     pub agent_bytes: Option<u64>,
+    /// Of both, what counts against a limit: all but the pages of files, which the kernel can drop.
+    pub pinned_bytes: u64,
 }
 
 /// What one process of one trial left behind.

@@ -8,6 +8,7 @@ mod inspect;
 mod ladder;
 pub mod page;
 mod qualify;
+mod sweep;
 
 use self::page::Page;
 use super::Report;
@@ -20,6 +21,7 @@ pub fn render(report: &Report, width: usize) -> String {
         "doctor" => doctor::sections(&page, report),
         "inspect" => inspect::sections(&page, report),
         "qualify" => qualify::sections(&page, report),
+        "sweep" => sweep::sections(&page, report),
         _ => ladder::sections(&page, report),
     };
     sections.retain(|lines| !lines.is_empty());
