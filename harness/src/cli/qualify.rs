@@ -7,7 +7,6 @@ use std::time::Duration;
 use anstyle::Style;
 use clap::Args;
 use selftest_protocol::cpu;
-use selftest_protocol::workload::{Kernel, Shape};
 use serde_json::json;
 
 use super::output::{OutputOptions, print, screen_width};
@@ -18,7 +17,8 @@ use crate::campaign::qualify::{Follower, Helpers};
 use crate::host::cgroup;
 use crate::plan::cpu::CpuPlan;
 use crate::plan::doctor::NodePlan;
-use crate::plan::gpu::{GpuChoice, Load, Plan};
+use crate::plan::gpu::{GpuChoice, Plan};
+use crate::plan::pattern::{Pattern, ShapeName};
 use crate::plan::qualify::{QualifyPlan, ROUND_PAIRS, Step};
 use crate::policy::Policy;
 use crate::profiler::{Profiler, reference};
@@ -121,14 +121,10 @@ fn add_scenarios(plan: &mut QualifyPlan, name: &str) -> Result<(), String> {
 }
 
 fn on_each_gpu(QualifyPlan { policy, simulate, .. }: &QualifyPlan, profiler: &Profiler, rate: Rate) -> Plan {
-    let fifth_of_gap = Duration::from_secs_f64(0.2 / rate.per_second().unwrap_or(100_000.0));
-    let kernel = if profiler.samples_pcs {
-        Kernel::Spin(fifth_of_gap.min(Duration::from_micros(20)))
-    } else {
-        Kernel::Tick
-    };
+    let steady =
+        Pattern { shape: ShapeName::Steady, batch: None, threads: 1, processes: 1, kernel_length: None };
     Plan {
-        load: Load { rate, shape: Shape::Steady, kernel, threads: 1, processes: 1 },
+        load: steady.at(rate, profiler.samples_pcs),
         api: profiler.api(),
         profiler: profiler.clone(),
         cpu: None,
