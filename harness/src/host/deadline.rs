@@ -34,6 +34,11 @@ impl Deadline {
         self.at.saturating_duration_since(Instant::now())
     }
 
+    /// The timeout that gives a part of the command this same deadline.
+    pub fn as_timeout(&self) -> Duration {
+        self.left() + RESERVE
+    }
+
     pub fn stop(&self) -> Option<Stop> {
         if self.interrupted.load(Ordering::Relaxed) {
             return Some(Stop::Interrupted);
