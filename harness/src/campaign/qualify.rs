@@ -45,7 +45,7 @@ fn survey(plan: &QualifyPlan, deadline: &Deadline) -> io::Result<Allotted> {
     }
 }
 
-/// Gives what stopped it, if any scenario was left out.
+/// Gives what stopped it, if anything did.
 fn scenarios(
     plan: &QualifyPlan,
     Helpers { doctor, announce }: Helpers,
@@ -55,13 +55,13 @@ fn scenarios(
     for node in &plan.doctors {
         let None = deadline.stop() else { return Ok(deadline.stop()) };
         drop(announce(&format!("doctor {}", node.description.name), Duration::ZERO));
-        let driver_patience = node.driver_patience.min(deadline.left());
+        let driver_patience = node.driver_patience.min(deadline.as_timeout());
         outcomes.runs.push(doctor(&NodePlan { driver_patience, ..node.clone() })?);
     }
     for (profiler, cpu) in &plan.cpu {
         let None = deadline.stop() else { return Ok(deadline.stop()) };
         let mut follower = announce(&format!("cpu {}", profiler.name), cpu.duration);
-        let timeout = plan.timeout.map_or(cpu.deadline(), |_| deadline.left());
+        let timeout = plan.timeout.map_or(cpu.deadline(), |_| deadline.as_timeout());
         let (run, evidence) = super::cpu::run(profiler, cpu, timeout, &mut follower)?;
         outcomes.runs.push(judge::cpu::report(profiler, cpu, &run, &evidence));
     }
@@ -70,7 +70,7 @@ fn scenarios(
         let name = scenario_name(&profiler.name, load.rate.per_second(), profiler.samples_pcs);
         for index in outcomes.allotted.iter().flatten().map(|device| device.gpu.index) {
             let None = deadline.stop() else { return Ok(deadline.stop()) };
-            let timeout = plan.timeout.map(|_| deadline.left());
+            let timeout = plan.timeout.map(|_| deadline.as_timeout());
             let on_gpu = Plan { gpu: GpuChoice::Index(index), timeout, ..scenario.clone() };
             let mut follower = announce(&format!("{name}, GPU {index}"), on_gpu.expected_length());
             let evidence = super::gpu::run(&on_gpu, &mut follower)?;
@@ -79,6 +79,5 @@ fn scenarios(
             outcomes.runs.push(report);
         }
     }
-    // A signal may have cut the last one short where its checks cannot tell.
-    Ok(deadline.stop().filter(|stop| *stop == Stop::Interrupted))
+    Ok(deadline.stop())
 }
