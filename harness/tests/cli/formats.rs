@@ -8,7 +8,7 @@ use pulldown_cmark::{Event, Options, Parser, Tag};
 use regex_lite::Regex;
 
 use crate::common::qualify::hostile_qualification;
-use crate::common::{BINARY, isolated, run, scratch};
+use crate::common::{BINARY, isolated, repository, run, scratch};
 
 /// `HOSTILE`, with its control characters spelt out.
 const AS_TEXT: &str = "-x\"} 1\\\\n<b a='1'>&amp;]]>|`[l](http://e.test)*\\u{1b}[2J";
@@ -135,4 +135,15 @@ fn a_place_that_cannot_be_written_is_exit_2_before_the_run() {
 fn explain_prints_one_line_too() {
     let run = run(&mut selftest("explain run.simulated --json-line")).exits(0);
     assert!(run.stdout.lines().count() == 1 && run.json()["id"] == "run.simulated");
+}
+
+#[test]
+fn the_schema_in_the_docs_is_that_of_the_types() {
+    let (schema, path) =
+        (run(&mut selftest("schema")).exits(0).stdout, repository("docs/report.schema.json"));
+    if std::env::var_os("SELFTEST_BLESS").is_some() {
+        fs::write(&path, &schema).unwrap();
+    }
+    assert!(fs::read_to_string(path).unwrap() == schema, "run: SELFTEST_BLESS=1 cargo test schema");
+    assert!(!schema.contains(r#""null""#) && !schema.contains(r#""additionalProperties": false"#));
 }

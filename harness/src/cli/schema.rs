@@ -1,0 +1,10 @@
+//! `selftest schema`
+
+use super::Error;
+use super::output::print;
+use crate::report::{Verdict, schema};
+
+pub fn run() -> Result<Verdict, Error> {
+    print(&schema::render())?;
+    Ok(Verdict::Pass)
+}
