@@ -14,6 +14,7 @@ use crate::procfs::{self, Held, Info};
 
 /// Each list is in the order of its ids, without repeats.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Inventory {
     pub perf_events: u32,
     pub programs: Vec<Program>,
@@ -22,6 +23,7 @@ pub struct Inventory {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Program {
     pub id: u32,
     pub name: String,
@@ -33,6 +35,7 @@ pub struct Program {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Link {
     pub id: u32,
     pub kind: String,
@@ -40,6 +43,7 @@ pub struct Link {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Map {
     pub id: u32,
     pub name: String,

@@ -86,6 +86,7 @@ pub enum LoadError {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Cupti {
     pub path: String,
     /// What `cuptiGetVersion` says.
@@ -100,6 +101,7 @@ impl Cupti {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Call {
     pub function: String,
     pub result: CuptiResult,
@@ -107,6 +109,7 @@ pub struct Call {
 
 /// A plain number, because a newer CUPTI may return a code that no enum of ours has.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[repr(transparent)]
 pub struct CuptiResult(pub u32);
 

@@ -18,6 +18,7 @@ mod profiler;
 mod progress;
 mod qualify;
 mod sampler;
+mod schema;
 mod summary;
 mod sweep;
 mod verbose;
@@ -89,6 +90,8 @@ enum Command {
     Verdict(verdict::Options),
     /// Give the evidence and the fix for a cause, or list the causes
     Explain(explain::Options),
+    /// Print the JSON Schema of the reports
+    Schema,
     /// Write the manual pages and the shell completions
     #[command(hide = true)]
     Generate(generate::Options),
@@ -129,6 +132,7 @@ pub fn main() -> ExitCode {
             Command::Fleet(options) => fleet::run(&options),
             Command::Diff(options) => diff::run(&options),
             Command::Verdict(options) => verdict::run(&options),
+            Command::Schema => schema::run(),
             Command::Explain(options) => explain::run(&options),
             Command::Collector(options) => Ok(collector::run(&options).map(|()| Verdict::Pass)?),
             Command::Keep { commands } => keeper::keep(&commands),

@@ -11,6 +11,7 @@ pub mod sweep;
 
 use std::time::{Duration, SystemTime};
 
+use schemars::JsonSchema;
 use selftest_protocol::workload::Failure;
 use serde::Serialize;
 
@@ -25,7 +26,7 @@ pub struct Run {
     pub stopped: Option<Stop>,
 }
 
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, JsonSchema)]
 pub struct Node {
     pub hostname: String,
     pub kernel: String,
@@ -70,7 +71,7 @@ pub enum Ending {
     Stopped(Stop),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Victim {
     Workload,

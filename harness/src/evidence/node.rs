@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use selftest_bpf::access::Outcome;
 use serde::Serialize;
 
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, JsonSchema)]
 pub struct NodeFacts {
     pub kernel: Kernel,
     pub caller: Credentials,
@@ -27,7 +28,7 @@ pub struct NodeFacts {
     pub amd_smi: Option<Answer>,
 }
 
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, JsonSchema)]
 pub struct Kernel {
     pub release: String,
     /// The upstream release that it is built from, which Debian and Ubuntu keep out of `release`.
@@ -51,7 +52,7 @@ impl Kernel {
 }
 
 /// What decides whether the kernel lets a process profile.
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, JsonSchema)]
 pub struct Credentials {
     pub uid: u32,
     /// The effective set, as a mask.
@@ -87,21 +88,21 @@ impl Credentials {
     }
 }
 
-#[derive(Debug, Clone, Copy, Serialize)]
+#[derive(Debug, Clone, Copy, Serialize, JsonSchema)]
 pub struct Attempt {
     pub outcome: Outcome,
     /// After a refusal, the answer to a malformed call. If it is the same, the kernel proper saw neither.
     pub malformed: Option<Outcome>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Tracefs {
     At(PathBuf),
     Unmounted,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Kallsyms {
     Shown,
@@ -109,7 +110,7 @@ pub enum Kallsyms {
     Empty,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Folder {
     pub path: PathBuf,
     /// Making a file in it, and writing to that.
@@ -119,7 +120,7 @@ pub struct Folder {
     pub skew_seconds: Option<i64>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Tried {
     Worked,
@@ -132,7 +133,7 @@ impl<T> From<std::io::Result<T>> for Tried {
     }
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Kfd {
     /// The PCI bus has an AMD GPU, or the device or its topology exists.
     pub has_gpu: bool,
@@ -142,7 +143,7 @@ pub struct Kfd {
 }
 
 /// What came of running somebody's program.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Answer {
     NotFound,

@@ -1,5 +1,6 @@
 //! The checks of the ladder.
 
+use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -74,7 +75,7 @@ impl Serialize for CheckId {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
     Pass,
@@ -97,22 +98,23 @@ impl Status {
 }
 
 /// Whether a cause was seen, or only fits what was seen.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Basis {
     Observed,
     Inferred,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Check {
+    #[schemars(with = "String")]
     pub id: CheckId,
     pub required: bool,
     #[serde(flatten)]
     pub finding: Finding,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Finding {
     pub status: Status,
     pub observed: String,
@@ -121,7 +123,7 @@ pub struct Finding {
     pub diagnosis: Option<Diagnosis>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Diagnosis {
     pub cause: &'static str,
     pub basis: Basis,

@@ -1,5 +1,6 @@
 //! What changed from one report to another. `docs/fleet.md` describes its JSON form.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Verdict;
@@ -7,7 +8,7 @@ use super::fleet::figure;
 use super::metrics::Metric;
 
 /// What `selftest diff` prints.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Diff {
     pub schema: u32,
     pub command: &'static str,
@@ -16,7 +17,7 @@ pub struct Diff {
     pub comparison: Comparison,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Comparison {
     /// `fail` is a regression.
     pub verdict: Verdict,
@@ -32,7 +33,7 @@ pub struct Comparison {
     pub metrics: Vec<MetricChange>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Side {
     pub hostname: String,
     pub started_at: Option<String>,
@@ -40,7 +41,7 @@ pub struct Side {
 }
 
 /// From the worst to the least.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Change {
     Worse,
@@ -52,14 +53,14 @@ pub enum Change {
     Same,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct SettingChange {
     pub name: String,
     pub before: Option<String>,
     pub after: Option<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct CheckChange {
     /// Which run of a qualification.
     pub run: Option<String>,
@@ -71,7 +72,7 @@ pub struct CheckChange {
     pub observed: Option<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct MetricChange {
     pub run: Option<String>,
     pub name: &'static str,

@@ -1,12 +1,13 @@
 //! What `selftest doctor` adds to a report.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::evidence::doctor::log::Log;
 use crate::evidence::doctor::node::WholeNode;
 use crate::evidence::doctor::process::{RunningAgent, Workload};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Examination {
     /// What is amiss, and does not concern this profiler.
     pub unrelated: Vec<Oddity>,
@@ -16,7 +17,7 @@ pub struct Examination {
     pub log: Option<Log>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Oddity {
     pub id: &'static str,
     pub observed: String,

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Verdict;
 use super::metrics::{Metric, Number};
 use crate::units::{bytes, count, nanoseconds};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Fleet {
     pub schema: u32,
     pub command: &'static str,
@@ -26,7 +27,7 @@ pub struct Fleet {
     pub nodes: Vec<Node>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Counts {
     /// Those that reported and those that are missing.
     pub nodes: usize,
@@ -41,8 +42,9 @@ pub struct Counts {
 }
 
 /// From the best to the worst.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[schemars(rename = "NodeOutcome")]
 pub enum Outcome {
     Pass,
     /// A pass on the simulator that nobody allowed.
@@ -51,7 +53,7 @@ pub enum Outcome {
     Fail,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Fact {
     Kernel,
@@ -66,7 +68,8 @@ pub enum Fact {
     Selftest,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
+#[schemars(rename = "FleetNode")]
 pub struct Node {
     pub hostname: String,
     pub verdict: Outcome,
@@ -79,7 +82,7 @@ pub struct Node {
 }
 
 /// The nodes that have one cause.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Group {
     pub cause: String,
     pub verdict: Outcome,
@@ -91,7 +94,7 @@ pub struct Group {
     pub nodes: Vec<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Shared {
     pub fact: Fact,
     pub value: String,
@@ -103,7 +106,7 @@ pub struct Shared {
     pub sets_apart: bool,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Outlier {
     pub hostname: String,
     pub metric: &'static str,
@@ -114,7 +117,7 @@ pub struct Outlier {
     pub like_nodes: usize,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Unread {
     pub source: String,
     pub reason: String,

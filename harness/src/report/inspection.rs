@@ -1,10 +1,11 @@
 //! What `selftest inspect` adds to a report. A count that the format cannot hold is `None`.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::metrics::Number;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Inspection {
     pub file: String,
     pub format: &'static str,
@@ -16,7 +17,7 @@ pub struct Inspection {
     pub messages: Vec<Message>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Process {
     pub pid: Option<u32>,
     pub name: Option<String>,
@@ -35,13 +36,13 @@ pub struct Process {
     pub top_functions: Vec<Named>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Named {
     pub name: String,
     pub count: u64,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Message {
     pub pid: Option<u32>,
     pub severity: &'static str,

@@ -1,9 +1,10 @@
 //! The figures of a run. One that was not measured is `None`, never zero.
 
+use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
 /// A figure, with its 95% interval if it is an estimate.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, JsonSchema)]
 pub struct Metric {
     pub value: Number,
     pub low: Option<Number>,
@@ -17,7 +18,7 @@ impl Metric {
 }
 
 /// Written with at most three decimals, and as an integer when it is one.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, JsonSchema)]
 pub struct Number(pub f64);
 
 impl Number {
@@ -35,7 +36,7 @@ impl Serialize for Number {
     }
 }
 
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, JsonSchema)]
 pub struct Metrics {
     pub kernels_per_sec: Option<Metric>,
     pub max_kernels_per_sec: Option<Metric>,

@@ -14,9 +14,11 @@ pub mod markdown;
 pub mod metrics;
 pub mod prometheus;
 pub mod qualification;
+pub mod schema;
 pub mod sweep;
 pub mod terminal;
 
+use schemars::JsonSchema;
 use selftest_bpf::Inventory;
 use selftest_protocol::cpu;
 use selftest_protocol::injection::{Call, Cupti};
@@ -29,7 +31,7 @@ use crate::evidence::{Node, Victim};
 
 pub const SCHEMA: u32 = 1;
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
     Pass,
@@ -47,7 +49,7 @@ impl Verdict {
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Report {
     pub schema: u32,
     pub verdict: Verdict,
@@ -82,7 +84,7 @@ pub struct Report {
     pub logs: Vec<ProcessLog>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Gpu {
     pub index: u32,
     pub name: String,
@@ -98,7 +100,7 @@ pub struct Gpu {
     pub other_users: Option<Vec<u32>>,
 }
 
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, JsonSchema)]
 pub struct Profiler {
     pub name: String,
     pub version: Option<String>,
@@ -109,7 +111,7 @@ pub struct Profiler {
     pub cupti_calls: Option<Vec<Call>>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Workload {
     /// `None` is flat out.
     pub kernels_per_sec: Option<u32>,
@@ -123,7 +125,7 @@ pub struct Workload {
     pub long_trials: usize,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Agent {
     pub pid: Option<u32>,
     pub started_by_selftest: bool,
@@ -131,20 +133,20 @@ pub struct Agent {
     pub pid_map_has_workload: Option<bool>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct CpuWorkload {
     pub shape: cpu::Shape,
     pub frame_pointers: bool,
     pub duration_ms: u64,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Budgets {
     pub max_overhead_ns: u64,
     pub memory_limit_bytes: Option<u64>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Launcher {
     pub path: String,
     pub version: Option<String>,
@@ -153,14 +155,14 @@ pub struct Launcher {
     pub first_to_break: Option<&'static str>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct BisectStep {
     pub step: &'static str,
     pub works: bool,
     pub observed: Option<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct OomKill {
     pub victim: Victim,
     pub pid: Option<u32>,
@@ -171,7 +173,7 @@ pub struct OomKill {
 }
 
 /// The time in a launch call under one arm.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct LaunchLatency {
     pub arm: &'static str,
     pub mean_ns: Metric,
@@ -179,7 +181,7 @@ pub struct LaunchLatency {
     pub p99_ns: Metric,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct MemoryPoint {
     /// From the start of the long trial.
     pub seconds: Number,

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::check::CheckId;
@@ -14,7 +15,7 @@ pub const SIMULATED: CheckId = CheckId::Other { group: "qualify", name: "qualify
 /// Only in the report of a run that was stopped.
 pub const COMPLETE: CheckId = CheckId::Other { group: "qualify", name: "qualify.complete" };
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Qualification {
     pub policy: AppliedPolicy,
     pub gpus_expected: Option<u32>,
@@ -26,7 +27,7 @@ pub struct Qualification {
 }
 
 /// The policy, with its defaults filled in.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct AppliedPolicy {
     pub file: Option<String>,
     pub profilers: Vec<String>,
@@ -42,7 +43,7 @@ pub struct AppliedPolicy {
     pub valid_for_seconds: u64,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct AllottedGpu {
     pub index: u32,
     pub name: String,
@@ -51,7 +52,7 @@ pub struct AllottedGpu {
 }
 
 /// Of a GPU. Where scenarios differ, the later of these stands.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Condition {
     Untested,

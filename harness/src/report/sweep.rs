@@ -1,12 +1,13 @@
 //! What `selftest sweep` adds to a report.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::check::Check;
 use super::metrics::{Metric, Metrics, Number};
 use crate::units::{bytes, count, nanoseconds};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Sweep {
     pub series: Vec<Series>,
     /// By series, and then by rate.
@@ -16,7 +17,7 @@ pub struct Sweep {
     pub recommendation: Option<Recommendation>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Series {
     pub name: String,
     pub pc_sampling: bool,
@@ -30,8 +31,9 @@ pub struct Series {
     pub recommendation: Option<Recommendation>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[schemars(rename = "PointOutcome")]
 pub enum Outcome {
     Holds,
     Fails,
@@ -40,7 +42,7 @@ pub enum Outcome {
     Inconclusive,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Point {
     /// Its place in `series`.
     pub series: usize,
@@ -59,7 +61,7 @@ pub struct Point {
 }
 
 /// Cost as a fixed part and a part that goes with the rate. It says nothing outside its rates.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Fit {
     pub series: usize,
     pub from_kernels_per_sec: Number,
@@ -71,7 +73,7 @@ pub struct Fit {
     pub memory_bytes_per_1k_per_sec: Metric,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Recommendation {
     pub sentence: String,
     /// Present where a lower rate was tried and did not hold.
@@ -85,14 +87,14 @@ pub struct Recommendation {
     pub kubernetes: String,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, JsonSchema)]
 pub struct Resources {
     pub measured: Amount,
     pub requests: Amount,
     pub limits: Amount,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, JsonSchema)]
 pub struct Amount {
     pub cpu_millicores: u64,
     pub memory_bytes: u64,

@@ -29,6 +29,7 @@ mod memory;
 mod nsys;
 mod rocprof;
 mod samplers;
+mod schema;
 mod symbols;
 mod toolbox;
 
@@ -69,6 +70,7 @@ fn main() -> std::process::ExitCode {
         layouts::the_header_lists_the_rust_layouts(),
         machine::a_noexec_temporary_folder_is_worked_around(),
         machine::a_terminal_gets_a_bar_and_colour_unless_no_color(),
+        schema::real_reports_of_every_command_are_valid(),
         symbols::the_driver_has_all_that_the_stand_in_has(),
         symbols::cupti_has_all_that_the_stand_in_has(12),
         symbols::cupti_has_all_that_the_stand_in_has(13),

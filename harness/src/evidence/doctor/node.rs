@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::evidence::gpu::{Device, Obstacle};
 use crate::evidence::node::{Answer, NodeFacts};
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct WholeNode {
     #[serde(flatten)]
     pub facts: NodeFacts,
@@ -19,7 +20,7 @@ pub struct WholeNode {
     pub chosen: Option<Chosen>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Nvidia {
     /// The PCI bus or the kernel's driver shows a GPU.
     pub has_gpu: bool,
@@ -35,14 +36,14 @@ pub struct Nvidia {
 }
 
 /// Who may use the GPU's performance counters.
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, JsonSchema)]
 pub struct Counters {
     /// `RmProfilingAdminOnly`
     pub admin_only: Option<bool>,
     pub dcgm_pids: Vec<u32>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Installed {
     pub name: String,
     pub program: Option<PathBuf>,
@@ -50,7 +51,7 @@ pub struct Installed {
     pub pids: Vec<u32>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Chosen {
     #[serde(flatten)]
     pub installed: Installed,

@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use selftest_bpf::Inventory;
 use serde::Serialize;
 
 use super::node::Counters;
 use crate::evidence::node::{Credentials, Kernel, Tracefs};
 
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, JsonSchema)]
+#[schemars(rename = "ExaminedProcess")]
 pub struct Workload {
     pub pid: u32,
     pub name: String,
@@ -23,7 +25,7 @@ pub struct Workload {
     pub counters: Counters,
 }
 
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, JsonSchema)]
 pub struct Relative {
     pub pid: u32,
     pub name: String,
@@ -33,7 +35,7 @@ pub struct Relative {
     pub follows_forks: bool,
 }
 
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, JsonSchema)]
 pub struct Inside {
     /// `None` if it has written over its environment, as `setproctitle` does.
     pub variables: Option<BTreeMap<String, String>>,
@@ -48,14 +50,14 @@ pub struct Inside {
     pub gpu_users: Vec<GpuUser>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct GpuUser {
     pub pid: u32,
     pub name: String,
     pub is_descendant: bool,
 }
 
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, JsonSchema)]
 pub struct Library {
     pub flaw: Option<Flaw>,
     pub is_mapped: bool,
@@ -63,7 +65,7 @@ pub struct Library {
     pub newer_by_ms: Option<u64>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Flaw {
     Missing {
@@ -76,7 +78,7 @@ pub enum Flaw {
     Lacks(String),
 }
 
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, JsonSchema)]
 pub struct RunningAgent {
     pub pid: u32,
     pub name: String,

@@ -45,6 +45,7 @@ const TESTED: [(&str, &str); 3] = [
          injection.ignored injection.not-intercepting injection.unverifiable injection.subscriber-conflict
          launcher.stale-daemon launcher.fork launcher.instrumentation launcher.bad-config launcher.logged-error
          launcher.process-sampling-only workload.miscounted workload.crashed workload.hung workload.signal-conflict
+         qualify.too-few-gpus run.simulated
          workload.rate-missed data.no-report data.unresolved data.wrong-shares data.lost cost.over-budget
          memory.unbounded memory.growing memory.limit-too-small simulator.unsupported check.too-short",
     ),
@@ -53,7 +54,7 @@ const TESTED: [(&str, &str); 3] = [
         "host.lockdown access.lsm access.perf-paranoid agent.log-unclear agent.crash-loop agent.image-pull
          agent.admission-refused agent.license agent.auth-token agent.backend-unreachable pc-sampling.unsupported
          launcher.version workload.broken data.graph-kernels-missing data.bad-timestamps cost.too-noisy cost.fixed
-         check.not-observable",
+         check.not-observable qualify.check-never-made",
     ),
 ];
 

@@ -2,18 +2,19 @@
 
 mod scan;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use self::scan::scan;
 
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, JsonSchema)]
 pub struct Log {
     pub lines: u64,
     /// In the order in which the phrases were given.
     pub sightings: Vec<Sighting>,
 }
 
-#[derive(Debug, Clone, Copy, Serialize)]
+#[derive(Debug, Clone, Copy, Serialize, JsonSchema)]
 pub struct Sighting {
     #[serde(flatten)]
     pub phrase: Phrase,
@@ -23,7 +24,7 @@ pub struct Sighting {
 }
 
 /// In lower case.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, JsonSchema)]
 pub struct Phrase {
     pub text: &'static str,
     /// What the same line must have too.
