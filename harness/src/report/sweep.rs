@@ -157,23 +157,23 @@ impl Fit {
         self.memory_fixed_bytes.value.0 + self.memory_bytes_per_1k_per_sec.value.0 * rate / 1e3
     }
 
-    /// A slope whose interval spans zero is left out.
+    /// Where a slope's interval spans zero, the figure in the middle of the range stands for both parts.
     pub fn in_words(&self) -> String {
-        let slope = |slope: Metric, words: fn(f64) -> String| {
-            let unclear = slope.low.zip(slope.high).is_some_and(|(low, high)| low.0 <= 0.0 && high.0 >= 0.0);
-            if unclear { String::new() } else { words(slope.value.0) }
+        let (from, to) = (self.from_kernels_per_sec.0, self.to_kernels_per_sec.0);
+        let is_clear =
+            |slope: Metric| slope.low.zip(slope.high).is_none_or(|(low, high)| low.0 * high.0 > 0.0);
+        let cpu = if is_clear(self.cpu_fixed_share) {
+            let (each, fixed) = (nanoseconds(self.cpu_per_kernel_ns.value.0), self.cpu_fixed_share.value.0);
+            format!("{each} of CPU a kernel, plus {:.1}% of a CPU", fixed * 100.0)
+        } else {
+            format!("about {} of CPU a kernel", nanoseconds(self.cpu_per_kernel_ns_at(from.midpoint(to))))
         };
-        format!(
-            "Fit from {} to {}/s: {} of CPU a kernel{}; {} of memory{}.",
-            count(self.from_kernels_per_sec.0),
-            count(self.to_kernels_per_sec.0),
-            nanoseconds(self.cpu_per_kernel_ns.value.0),
-            slope(self.cpu_fixed_share, |share| format!(", plus {:.1}% of a CPU", share * 100.0)),
-            bytes(self.memory_fixed_bytes.value.0),
-            slope(self.memory_bytes_per_1k_per_sec, |size| format!(
-                ", plus {} for each 1,000/s",
-                bytes(size)
-            )),
-        )
+        let memory = if is_clear(self.memory_bytes_per_1k_per_sec) {
+            let (fixed, each) = (self.memory_fixed_bytes.value.0, self.memory_bytes_per_1k_per_sec.value.0);
+            format!("{} of memory, plus {} for each 1,000/s", bytes(fixed), bytes(each))
+        } else {
+            format!("about {} of memory", bytes(self.memory_bytes_at(from.midpoint(to))))
+        };
+        format!("Fit from {} to {}/s: {cpu}; {memory}.", count(from), count(to))
     }
 }

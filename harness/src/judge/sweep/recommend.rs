@@ -32,9 +32,8 @@ pub fn recommend(series: &[(&SeriesPlan, &Bracket)], simulated: bool) -> Option<
         match (tested, agents_own.or(agent.map(|it| it.limits.memory_bytes as f64)), added_to_workload) {
             (Some(limit), ..) => Some(format!("a {} limit", size(limit))),
             (None, Some(limit), _) => Some(format!("a {} agent limit", size(limit))),
-            (None, None, added) => {
-                added.map(|it| format!("{} more memory", size(it.limits.memory_bytes as f64)))
-            }
+            (None, None, added) => added
+                .map(|it| format!("{} added to the workload's limit", size(it.limits.memory_bytes as f64))),
         };
     let range = match floor {
         Some(floor) if floor == rate => "at".into(),

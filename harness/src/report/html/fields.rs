@@ -11,6 +11,7 @@ const SHORT_TEXT: usize = 24;
 pub fn title(name: &str) -> String {
     let word = |word| match word {
         "ns" | "ms" | "bytes" => None,
+        "cpus" => Some("CPUs".into()),
         "cpu" | "gpu" | "bpf" | "pc" | "oom" | "cuda" | "cupti" | "hip" | "uuid" | "sm" | "os" => {
             Some(str::to_uppercase(word))
         }

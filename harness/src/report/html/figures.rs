@@ -76,9 +76,7 @@ pub fn memory_over_time(report: &Report) -> Option<Drawing> {
     let sizes = [peak].into_iter().chain(level);
     let mut plot = Plot::new(Axis::linear(Unit::Seconds, times), Axis::linear(Unit::Bytes, sizes), 240.0);
     for (index, (name, line)) in
-        [("workload", &workload), ("agent", &agent), ("in all, without the pages of files", &pinned)]
-            .iter()
-            .enumerate()
+        [("workload", &workload), ("agent", &agent), ("both, less file pages", &pinned)].iter().enumerate()
     {
         if !line.is_empty() {
             plot.line(Mark::Line, colour(index), line.iter().copied());

@@ -42,12 +42,13 @@ fn series(page: &Page, sweep: &Sweep, index: usize, series: &Series) -> Vec<Stri
         let cause = shortened(&cause, page.width.saturating_sub(titles.len() + word.len()));
         format!("{}{style}{word}{style:#}{cause}", cells(point.cells()))
     };
-    let mut lines = vec![format!("{BOLD}{titles}{}{BOLD:#}", series.name)];
+    let mut lines = vec![format!("{BOLD}With {}{BOLD:#}", series.name), format!("{titles}Outcome")];
     lines.extend(sweep.points_of(index).map(row));
     let own = series.recommendation.as_ref().filter(|_| sweep.series.len() > 1);
     let remarks = [
         own.map(|own| own.sentence.clone()),
-        Some(series.beyond.clone()),
+        // With one series and no rate that holds, the advice says it.
+        Some(series.beyond.clone()).filter(|_| sweep.series.len() > 1 || series.recommendation.is_some()),
         sweep.fit_of(index).map(Fit::in_words),
     ];
     lines.extend(remarks.iter().flatten().flat_map(|remark| page.labelled("", Style::new(), 0, remark)));
