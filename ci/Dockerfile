@@ -1,8 +1,9 @@
 # ci/package && docker build --file ci/Dockerfile --tag selftest:local .
 
 # The container runtime brings the driver, and the driver has no CUPTI. One for each major version of CUDA.
+# A driver takes a CUPTI that is older than itself, and may refuse a newer one.
 FROM python:3.12-slim-bookworm AS cupti
-ARG CUPTI="nvidia-cuda-cupti-cu12==12.9.79 nvidia-cuda-cupti==13.5.76"
+ARG CUPTI="nvidia-cuda-cupti-cu12==12.9.79 nvidia-cuda-cupti==13.0.85"
 RUN pip install --no-cache-dir --no-deps --only-binary :all: --target /opt/cupti $CUPTI
 
 FROM debian:bookworm-slim

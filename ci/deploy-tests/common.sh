@@ -52,7 +52,7 @@ said() { grep --quiet --extended-regexp -- "$1" "$scratch/last.log" || fail "exp
 prints() { [ "$("${@:2}")" = "$1" ]; }
 
 eventually() {
-  local deadline=$((SECONDS + ${W:-120}))
+  local deadline=$((SECONDS + 120))
   until "$@" >"$scratch/last.log" 2>&1; do
     ((SECONDS < deadline)) || fail "it never held that: $*"
     sleep 0.3
