@@ -1,19 +1,27 @@
 //! The command line.
 
+mod baseline;
 mod collector;
 mod cpu;
+mod diff;
 mod doctor;
 mod explain;
+mod fleet;
 mod generate;
 mod gpu;
 mod inspect;
+mod launches;
+mod list;
 mod output;
 mod plant;
 mod profiler;
 mod progress;
 mod qualify;
 mod sampler;
+mod summary;
+mod sweep;
 mod verbose;
+mod verdict;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -58,6 +66,9 @@ enum Command {
     /// Run a known CPU call chain under a profiler, and climb the ladder
     #[command(after_help = EXIT_CODES)]
     Cpu(cpu::Options),
+    /// Find the highest launch rate that a profiler sustains, and recommend its CPU and memory
+    #[command(after_help = EXIT_CODES)]
+    Sweep(sweep::Options),
     /// Diagnose this node, a process, an agent, a log or pods, and change nothing
     #[command(after_help = EXIT_CODES)]
     Doctor(doctor::Options),
@@ -67,6 +78,15 @@ enum Command {
     /// Run a policy on every GPU that is allotted to us, and give the node one verdict
     #[command(after_help = EXIT_CODES)]
     Qualify(qualify::Options),
+    /// Summarise the reports of many nodes, and list those to leave out
+    #[command(after_help = fleet::EXIT_CODES)]
+    Fleet(fleet::Options),
+    /// Show what changed from one report to another, and fail on a regression
+    #[command(after_help = diff::EXIT_CODES)]
+    Diff(diff::Options),
+    /// Give this node's stored verdict in one line, for a health check
+    #[command(after_help = verdict::EXIT_CODES)]
+    Verdict(verdict::Options),
     /// Give the evidence and the fix for a cause, or list the causes
     Explain(explain::Options),
     /// Write the manual pages and the shell completions
@@ -102,9 +122,13 @@ pub fn main() -> ExitCode {
         match cli.command {
             Command::Gpu(options) => gpu::run(&options),
             Command::Cpu(options) => cpu::run(&options),
+            Command::Sweep(options) => sweep::run(&options),
             Command::Doctor(options) => doctor::run(&options),
             Command::Inspect(options) => inspect::run(&options),
             Command::Qualify(options) => qualify::run(&options),
+            Command::Fleet(options) => fleet::run(&options),
+            Command::Diff(options) => diff::run(&options),
+            Command::Verdict(options) => verdict::run(&options),
             Command::Explain(options) => explain::run(&options),
             Command::Collector(options) => Ok(collector::run(&options).map(|()| Verdict::Pass)?),
             Command::Keep { commands } => keeper::keep(&commands),

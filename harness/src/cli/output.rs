@@ -11,7 +11,7 @@ use tempfile::NamedTempFile;
 
 use crate::report::{Report, html, json, junit, labels, log, markdown, prometheus, terminal};
 
-const PLAIN_WIDTH: usize = 80;
+pub const PLAIN_WIDTH: usize = 80;
 
 type Format = fn(&Report) -> io::Result<String>;
 
@@ -28,7 +28,7 @@ const IN_FOLDER: &[(&str, Format)] = &[
     ("summary.md", |report| Ok(markdown::render(report))),
     ("selftest.prom", PROMETHEUS),
     ("selftest.labels", LABELS),
-    ("report.json", |report| Ok(format!("{:#}\n", json::value(report)?))),
+    ("report.json", |report| Ok(json::render(report)?)),
 ];
 
 #[derive(Args)]
@@ -51,7 +51,7 @@ pub struct OutputOptions {
 
 #[derive(Args)]
 pub struct JsonOptions {
-    /// Print the report as JSON, alone on standard output
+    /// Print JSON, alone on standard output
     #[arg(long)]
     json: bool,
 
@@ -117,15 +117,26 @@ impl OutputOptions {
 
 impl Output<'_> {
     /// Tries every place, so that one that fails does not cost the others their report.
-    pub fn write(&self, report: &Report) -> io::Result<()> {
+    pub fn save(&self, report: &Report) -> io::Result<()> {
         let save = |place: &Place| {
             let failed = |error| io::Error::other(format!("saving the report in {}: {error}", place.flag));
             place.save(report).map_err(failed)
         };
         let saved: Vec<_> = self.0.places().iter().map(save).collect();
-        let json = self.0.as_json(&json::value(report)?);
-        print(&json.unwrap_or_else(|| terminal::render(report, screen_width())))?;
         saved.into_iter().collect()
+    }
+
+    /// Puts a file that only one command has beside its report.
+    pub fn attach(&self, name: &str, text: &str) -> io::Result<()> {
+        let Some(folder) = &self.0.out else { return Ok(()) };
+        let saved = draft(folder, text).and_then(|draft| Ok(draft.persist(folder.join(name)).map(drop)?));
+        saved.map_err(|error| io::Error::other(format!("saving {name} in {}: {error}", folder.display())))
+    }
+
+    /// Prints the report, even if it could not be saved.
+    pub fn write(&self, report: &Report) -> io::Result<()> {
+        let (saved, json) = (self.save(report), self.0.as_json(&json::value(report)?));
+        print(&json.unwrap_or_else(|| terminal::render(report, screen_width()))).and(saved)
     }
 }
 
@@ -158,23 +169,28 @@ impl Place {
                 return Err(io::Error::other(format!("{name} is not a plain file")));
             }
         }
-        self.files.first().map_or(Ok(()), |(file, _)| draft(file, "\n").map(drop))
+        self.files.first().map_or(Ok(()), |(file, _)| draft(folder_of(file), "\n").map(drop))
     }
 
     /// Every file is written whole before any replaces an earlier report.
     fn save(&self, report: &Report) -> io::Result<()> {
-        let drafts = self.files.iter().map(|(file, format)| Ok((draft(file, &format(report)?)?, file)));
+        let drafts =
+            self.files.iter().map(|(file, format)| Ok((draft(folder_of(file), &format(report)?)?, file)));
         let drafts = drafts.collect::<io::Result<Vec<_>>>()?;
         drafts.into_iter().try_for_each(|(draft, file)| Ok(draft.persist(file).map(drop)?))
     }
 }
 
-/// It lies beside the file. NFD passes over a name that starts with a dot, and node_exporter one that is not `*.prom`.
-fn draft(file: &Path, text: &str) -> io::Result<NamedTempFile> {
+fn folder_of(file: &Path) -> &Path {
+    file.parent().unwrap_or(file)
+}
+
+/// NFD passes over a name that starts with a dot, and node_exporter one that is not `*.prom`.
+pub fn draft(folder: &Path, text: &str) -> io::Result<NamedTempFile> {
     let mut draft = tempfile::Builder::new()
         .prefix(".selftest-")
         .permissions(Permissions::from_mode(0o666))
-        .tempfile_in(file.parent().unwrap_or(file))?;
+        .tempfile_in(folder)?;
     draft.write_all(text.as_bytes())?;
     draft.as_file().sync_all()?;
     Ok(draft)

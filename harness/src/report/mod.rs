@@ -1,7 +1,9 @@
 //! The report. Every format renders this one value, and `docs/report.md` describes its JSON form.
 
 pub mod check;
+pub mod comparison;
 pub mod examination;
+pub mod fleet;
 pub mod html;
 pub mod inspection;
 pub mod json;
@@ -12,6 +14,7 @@ pub mod markdown;
 pub mod metrics;
 pub mod prometheus;
 pub mod qualification;
+pub mod sweep;
 pub mod terminal;
 
 use selftest_bpf::Inventory;
@@ -62,9 +65,11 @@ pub struct Report {
     pub workload: Option<Workload>,
     pub cpu_workload: Option<CpuWorkload>,
     pub budgets: Option<Budgets>,
+    pub baseline: Option<comparison::Comparison>,
     pub inspection: Option<inspection::Inspection>,
     pub examination: Option<examination::Examination>,
     pub qualification: Option<qualification::Qualification>,
+    pub sweep: Option<sweep::Sweep>,
     pub notes: Vec<String>,
     pub checks: Vec<Check>,
     pub metrics: Metrics,
@@ -96,6 +101,7 @@ pub struct Gpu {
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Profiler {
     pub name: String,
+    pub version: Option<String>,
     pub library: Option<String>,
     pub pc_sampling: bool,
     pub planted: Vec<String>,
@@ -180,6 +186,8 @@ pub struct MemoryPoint {
     pub workload_bytes: u64,
     /// With its BPF maps.
     pub agent_bytes: Option<u64>,
+    /// Of both, what counts against a limit: all but the pages of files, which the kernel can drop.
+    pub pinned_bytes: u64,
 }
 
 /// What one process of one trial left behind.

@@ -4,17 +4,19 @@ use std::io::{self, Read};
 
 use memchr::{memchr, memmem};
 
+type ByteOrder = fn([u8; 2]) -> u16;
+
 /// Gives UTF-8 for a stream in UTF-8 or UTF-16, with or without a byte order mark. Invalid bytes pass through.
 pub struct Utf8<R> {
     input: io::Chain<io::Cursor<Vec<u8>>, R>,
-    unit: Option<fn([u8; 2]) -> u16>,
+    unit: Option<ByteOrder>,
 }
 
 impl<R: Read> Utf8<R> {
     pub fn new(mut input: R) -> io::Result<Self> {
         let mut start = Vec::new();
         (&mut input).take(4).read_to_end(&mut start)?;
-        let (mark, unit): (_, Option<fn([u8; 2]) -> u16>) = match start.as_slice() {
+        let (mark, unit): (_, Option<ByteOrder>) = match start.as_slice() {
             [0x1f, 0x8b, ..] | [0x28, 0xb5, 0x2f, 0xfd] | [0xfd, b'7', b'z', b'X'] | b"PK\x03\x04" => {
                 return Err(io::Error::other(
                     "it is compressed: unpack it into a pipe, and give - for the file",
@@ -42,8 +44,16 @@ impl<R: Read> Utf8<R> {
     }
 }
 
-/// Takes out sequences such as `ESC [ 31 m`, also as JSON spells them.
-pub fn strip_colours(text: &mut Vec<u8>) {
+/// Takes out sequences such as `ESC [ 31 m`, also as JSON spells them, and makes a no-break space a plain one.
+pub fn tidy(text: &mut Vec<u8>) {
+    const NO_BREAK_SPACE: &[u8] = "\u{a0}".as_bytes();
+    if memmem::find(text, NO_BREAK_SPACE).is_some() {
+        text.dedup_by(|second, first| {
+            let is_one = [*first, *second] == NO_BREAK_SPACE;
+            *first = if is_one { b' ' } else { *first };
+            is_one
+        });
+    }
     for lead in [&b"\x1b["[..], br"\u001b[", br"\u001B["] {
         if lead.first().and_then(|first| memchr(*first, text)).is_none() {
             continue;
@@ -68,7 +78,7 @@ mod tests {
     #[test]
     fn colours_go_and_line_ends_stay() {
         let mut text = b"a\x1b[1;31mb\\u001b[0mc\x1b[\nd\x1b[".to_vec();
-        strip_colours(&mut text);
+        tidy(&mut text);
         assert_eq!(text, b"abc\nd");
     }
 }

@@ -6,7 +6,10 @@ mod agents;
 mod bad_input;
 #[path = "../common/mod.rs"]
 mod common;
+mod diff;
 mod doctor;
+mod fleet;
+mod formats;
 mod generate;
 mod guest;
 mod healthy;
@@ -18,3 +21,7 @@ mod launchers;
 mod memory;
 mod node;
 mod planted;
+mod qualify;
+mod stored;
+mod sweep;
+mod verdict;
