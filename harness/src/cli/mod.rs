@@ -10,13 +10,17 @@ mod fleet;
 mod generate;
 mod gpu;
 mod inspect;
+mod launches;
+mod list;
 mod output;
 mod plant;
 mod profiler;
 mod progress;
 mod qualify;
 mod sampler;
+mod schema;
 mod summary;
+mod sweep;
 mod verbose;
 mod verdict;
 
@@ -63,6 +67,9 @@ enum Command {
     /// Run a known CPU call chain under a profiler, and climb the ladder
     #[command(after_help = EXIT_CODES)]
     Cpu(cpu::Options),
+    /// Find the highest launch rate that a profiler sustains, and recommend its CPU and memory
+    #[command(after_help = EXIT_CODES)]
+    Sweep(sweep::Options),
     /// Diagnose this node, a process, an agent, a log or pods, and change nothing
     #[command(after_help = EXIT_CODES)]
     Doctor(doctor::Options),
@@ -83,6 +90,8 @@ enum Command {
     Verdict(verdict::Options),
     /// Give the evidence and the fix for a cause, or list the causes
     Explain(explain::Options),
+    /// Print the JSON Schema of the reports
+    Schema,
     /// Write the manual pages and the shell completions
     #[command(hide = true)]
     Generate(generate::Options),
@@ -116,12 +125,14 @@ pub fn main() -> ExitCode {
         match cli.command {
             Command::Gpu(options) => gpu::run(&options),
             Command::Cpu(options) => cpu::run(&options),
+            Command::Sweep(options) => sweep::run(&options),
             Command::Doctor(options) => doctor::run(&options),
             Command::Inspect(options) => inspect::run(&options),
             Command::Qualify(options) => qualify::run(&options),
             Command::Fleet(options) => fleet::run(&options),
             Command::Diff(options) => diff::run(&options),
             Command::Verdict(options) => verdict::run(&options),
+            Command::Schema => schema::run(),
             Command::Explain(options) => explain::run(&options),
             Command::Collector(options) => Ok(collector::run(&options).map(|()| Verdict::Pass)?),
             Command::Keep { commands } => keeper::keep(&commands),

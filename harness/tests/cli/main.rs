@@ -23,4 +23,5 @@ mod node;
 mod planted;
 mod qualify;
 mod stored;
+mod sweep;
 mod verdict;
