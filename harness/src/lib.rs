@@ -10,8 +10,10 @@ mod judge;
 #[doc(hidden)]
 pub mod parts;
 mod plan;
+mod policy;
 mod profiler;
 mod report;
+mod stored;
 mod text;
 mod trial;
 mod units;

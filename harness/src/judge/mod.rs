@@ -2,13 +2,20 @@
 
 pub mod causes;
 pub mod cpu;
+pub mod diff;
 pub mod doctor;
 mod endings;
+mod facts;
+pub mod fleet;
+mod gauges;
 pub mod gpu;
 pub mod inspect;
 pub mod launcher;
 pub mod node;
+pub mod qualify;
 mod stats;
+pub mod sweep;
+pub mod verdict;
 
 use std::time::UNIX_EPOCH;
 
@@ -91,6 +98,7 @@ fn report(
         gpu: None,
         profiler: report::Profiler {
             name: profiler.name.clone(),
+            version: profiler.version.clone(),
             planted: profiler.planted.clone(),
             ..Default::default()
         },
@@ -101,9 +109,13 @@ fn report(
         launch_latency: None,
         workload: None,
         cpu_workload: None,
+        baseline: None,
         budgets: None,
         inspection: None,
         examination: None,
+        qualification: None,
+        runs: None,
+        sweep: None,
         notes: Vec::new(),
         checks,
         metrics: Metrics::default(),

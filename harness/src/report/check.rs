@@ -1,5 +1,6 @@
 //! The checks of the ladder.
 
+use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -23,6 +24,25 @@ pub enum CheckId {
 }
 
 impl CheckId {
+    pub const LADDER: [Self; 11] = [
+        Self::HostReady,
+        Self::WorkloadRan,
+        Self::CpuAttached,
+        Self::GpuInjected,
+        Self::CpuUnwound,
+        Self::GpuIntercepted,
+        Self::GpuPcSampling,
+        Self::CpuDelivered,
+        Self::GpuDelivered,
+        Self::CostTime,
+        Self::CostMemory,
+    ];
+
+    pub fn named(name: &'static str) -> Self {
+        let other = Self::Other { group: name.split('.').next().unwrap_or(name), name };
+        Self::LADDER.into_iter().find(|id| id.name() == name).unwrap_or(other)
+    }
+
     fn rung_and_name(self) -> (&'static str, &'static str) {
         match self {
             Self::HostReady => ("Ready", "host.ready"),
@@ -55,7 +75,7 @@ impl Serialize for CheckId {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
     Pass,
@@ -65,23 +85,36 @@ pub enum Status {
     Inconclusive,
 }
 
+impl Status {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pass => "pass",
+            Self::Warn => "warn",
+            Self::Fail => "fail",
+            Self::Skip => "skip",
+            Self::Inconclusive => "inconclusive",
+        }
+    }
+}
+
 /// Whether a cause was seen, or only fits what was seen.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Basis {
     Observed,
     Inferred,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Check {
+    #[schemars(with = "String")]
     pub id: CheckId,
     pub required: bool,
     #[serde(flatten)]
     pub finding: Finding,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Finding {
     pub status: Status,
     pub observed: String,
@@ -90,7 +123,7 @@ pub struct Finding {
     pub diagnosis: Option<Diagnosis>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Diagnosis {
     pub cause: &'static str,
     pub basis: Basis,

@@ -1,11 +1,15 @@
 //! The report as JSON.
 
-use super::Report;
+use serde::Serialize;
 
-pub fn render(report: &Report) -> serde_json::Result<String> {
+pub fn render(report: &impl Serialize) -> serde_json::Result<String> {
+    Ok(format!("{:#}\n", value(report)?))
+}
+
+pub fn value(report: &impl Serialize) -> serde_json::Result<serde_json::Value> {
     let mut value = serde_json::to_value(report)?;
     drop_nulls(&mut value);
-    Ok(serde_json::to_string_pretty(&value)? + "\n")
+    Ok(value)
 }
 
 /// What was not measured is absent.

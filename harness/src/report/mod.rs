@@ -1,13 +1,24 @@
 //! The report. Every format renders this one value, and `docs/report.md` describes its JSON form.
 
 pub mod check;
+pub mod comparison;
 pub mod examination;
+pub mod fleet;
+pub mod html;
 pub mod inspection;
 pub mod json;
+pub mod junit;
+pub mod labels;
 pub mod log;
+pub mod markdown;
 pub mod metrics;
+pub mod prometheus;
+pub mod qualification;
+pub mod schema;
+pub mod sweep;
 pub mod terminal;
 
+use schemars::JsonSchema;
 use selftest_bpf::Inventory;
 use selftest_protocol::cpu;
 use selftest_protocol::injection::{Call, Cupti};
@@ -20,7 +31,7 @@ use crate::evidence::{Node, Victim};
 
 pub const SCHEMA: u32 = 1;
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
     Pass,
@@ -28,7 +39,17 @@ pub enum Verdict {
     Inconclusive,
 }
 
-#[derive(Debug, Serialize)]
+impl Verdict {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pass => "pass",
+            Self::Fail => "fail",
+            Self::Inconclusive => "inconclusive",
+        }
+    }
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Report {
     pub schema: u32,
     pub verdict: Verdict,
@@ -46,19 +67,24 @@ pub struct Report {
     pub workload: Option<Workload>,
     pub cpu_workload: Option<CpuWorkload>,
     pub budgets: Option<Budgets>,
+    pub baseline: Option<comparison::Comparison>,
     pub inspection: Option<inspection::Inspection>,
     pub examination: Option<examination::Examination>,
+    pub qualification: Option<qualification::Qualification>,
+    pub sweep: Option<sweep::Sweep>,
     pub notes: Vec<String>,
     pub checks: Vec<Check>,
     pub metrics: Metrics,
     pub oom_kill: Option<OomKill>,
     pub launch_latency: Option<Vec<LaunchLatency>>,
     pub memory_over_time: Option<Vec<MemoryPoint>>,
+    /// The whole report of each scenario of `qualify`.
+    pub runs: Option<Vec<Report>>,
     #[serde(skip)]
     pub logs: Vec<ProcessLog>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Gpu {
     pub index: u32,
     pub name: String,
@@ -74,9 +100,10 @@ pub struct Gpu {
     pub other_users: Option<Vec<u32>>,
 }
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, JsonSchema)]
 pub struct Profiler {
     pub name: String,
+    pub version: Option<String>,
     pub library: Option<String>,
     pub pc_sampling: bool,
     pub planted: Vec<String>,
@@ -84,7 +111,7 @@ pub struct Profiler {
     pub cupti_calls: Option<Vec<Call>>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Workload {
     /// `None` is flat out.
     pub kernels_per_sec: Option<u32>,
@@ -98,7 +125,7 @@ pub struct Workload {
     pub long_trials: usize,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Agent {
     pub pid: Option<u32>,
     pub started_by_selftest: bool,
@@ -106,20 +133,20 @@ pub struct Agent {
     pub pid_map_has_workload: Option<bool>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct CpuWorkload {
     pub shape: cpu::Shape,
     pub frame_pointers: bool,
     pub duration_ms: u64,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Budgets {
     pub max_overhead_ns: u64,
     pub memory_limit_bytes: Option<u64>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Launcher {
     pub path: String,
     pub version: Option<String>,
@@ -128,14 +155,14 @@ pub struct Launcher {
     pub first_to_break: Option<&'static str>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct BisectStep {
     pub step: &'static str,
     pub works: bool,
     pub observed: Option<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct OomKill {
     pub victim: Victim,
     pub pid: Option<u32>,
@@ -146,7 +173,7 @@ pub struct OomKill {
 }
 
 /// The time in a launch call under one arm.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct LaunchLatency {
     pub arm: &'static str,
     pub mean_ns: Metric,
@@ -154,13 +181,15 @@ pub struct LaunchLatency {
     pub p99_ns: Metric,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct MemoryPoint {
     /// From the start of the long trial.
     pub seconds: Number,
     pub workload_bytes: u64,
     /// With its BPF maps.
     pub agent_bytes: Option<u64>,
+    /// Of both, what counts against a limit: all but the pages of files, which the kernel can drop.
+    pub pinned_bytes: u64,
 }
 
 /// What one process of one trial left behind.

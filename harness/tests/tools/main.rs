@@ -19,6 +19,7 @@ mod common;
 mod contract;
 mod doctor;
 mod driver;
+mod exporter;
 mod hip;
 mod inspect;
 mod kernels;
@@ -28,6 +29,7 @@ mod memory;
 mod nsys;
 mod rocprof;
 mod samplers;
+mod schema;
 mod symbols;
 mod toolbox;
 
@@ -68,6 +70,7 @@ fn main() -> std::process::ExitCode {
         layouts::the_header_lists_the_rust_layouts(),
         machine::a_noexec_temporary_folder_is_worked_around(),
         machine::a_terminal_gets_a_bar_and_colour_unless_no_color(),
+        schema::real_reports_of_every_command_are_valid(),
         symbols::the_driver_has_all_that_the_stand_in_has(),
         symbols::cupti_has_all_that_the_stand_in_has(12),
         symbols::cupti_has_all_that_the_stand_in_has(13),
@@ -77,6 +80,7 @@ fn main() -> std::process::ExitCode {
     let tests = [
         tests,
         doctor::tests(),
+        exporter::tests(),
         hip::tests(),
         inspect::tests(),
         memory::tests(),

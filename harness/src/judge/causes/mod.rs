@@ -20,7 +20,9 @@ pub fn all() -> Vec<Cause> {
         workload::ALL,
         data::ALL,
         cost::ALL,
+        policy::ALL,
         run::ALL,
+        stored::ALL,
     ]
     .concat()
 }
@@ -104,7 +106,9 @@ mod injection;
 mod launcher;
 #[cfg(test)]
 mod page;
+mod policy;
 mod run;
+mod stored;
 mod workload;
 
 pub use self::agent::*;
@@ -114,5 +118,7 @@ pub use self::gpu::*;
 pub use self::host::*;
 pub use self::injection::*;
 pub use self::launcher::*;
+pub use self::policy::*;
 pub use self::run::*;
+pub use self::stored::*;
 pub use self::workload::*;

@@ -1,10 +1,14 @@
 //! A report for a terminal.
 
+pub mod diff;
 mod doctor;
 pub mod fix;
+pub mod fleet;
 mod inspect;
 mod ladder;
 pub mod page;
+mod qualify;
+mod sweep;
 
 use self::page::Page;
 use super::Report;
@@ -16,6 +20,8 @@ pub fn render(report: &Report, width: usize) -> String {
     let mut sections = match report.command {
         "doctor" => doctor::sections(&page, report),
         "inspect" => inspect::sections(&page, report),
+        "qualify" => qualify::sections(&page, report),
+        "sweep" => sweep::sections(&page, report),
         _ => ladder::sections(&page, report),
     };
     sections.retain(|lines| !lines.is_empty());
