@@ -4,6 +4,7 @@ use std::io;
 use std::time::Duration;
 
 use super::Watcher;
+use crate::evidence::gpu::Obstacle;
 use crate::evidence::sweep::{PointEvidence, SweepEvidence};
 use crate::evidence::{Run, Stop};
 use crate::host::deadline::Deadline;
@@ -51,7 +52,11 @@ impl<'a> Campaign<'a> {
     }
 
     pub fn run(&mut self, NextPoint { series, plan }: NextPoint, watcher: Watcher) -> io::Result<()> {
-        let evidence = super::gpu::run(&plan, watcher)?;
+        let mut evidence = super::gpu::run(&plan, watcher)?;
+        // A stop that comes while the GPU is being found cuts the point short too.
+        if let Err(Obstacle::Stopped(stop)) = evidence.device {
+            evidence.run.stopped = Some(stop);
+        }
         self.evidence.run = (self.end)(evidence.run.stopped);
         self.evidence.points.push(PointEvidence { series, plan, evidence });
         Ok(())

@@ -36,8 +36,12 @@ pub fn next(plan: &SweepPlan, evidence: &SweepEvidence) -> Option<(usize, Rate)>
 pub fn report(plan: &SweepPlan, evidence: &SweepEvidence) -> Report {
     let (points, mut reports) = judged(evidence);
     let simulated = plan.series.iter().any(|it| it.plan.simulate) || reports.iter().any(|it| it.simulated);
-    let hosts =
-        reports.iter().flat_map(|report| &report.checks).filter(|check| check.id == CheckId::HostReady);
+    // A point that was cut short speaks for the node only if it is the first.
+    let hosts = reports
+        .iter()
+        .take(points.len().max(1))
+        .flat_map(|report| &report.checks)
+        .filter(|check| check.id == CheckId::HostReady);
     let host =
         hosts.min_by_key(|check| (check.finding.holds(), check.finding.status == Status::Pass)).cloned();
     let mut report = conclude(plan, &evidence.run, points, host, simulated);

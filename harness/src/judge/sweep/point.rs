@@ -45,7 +45,9 @@ pub fn outcome(checks: &[Check], hidden_backlog: Option<Check>) -> (Outcome, Opt
     let find = |test: fn(&Check) -> bool| checks.iter().find(|check| test(check));
     let failed = find(|check| check.finding.status == Status::Fail && is_of_the_agent(check.id))
         .or(find(|check| check.finding.status == Status::Fail));
-    let growing = find(|check| check.id == CheckId::CostMemory && check.finding.status == Status::Warn);
+    // A machine that could not keep the rate starved the profiler too, so mere growth says nothing of its limit.
+    let growing = find(|check| check.id == CheckId::CostMemory && check.finding.status == Status::Warn)
+        .filter(|_| find(|check| check.finding.is(causes::RATE_MISSED)).is_none());
     let unbounded = find(|check| check.id == CheckId::CostMemory && check.finding.status != Status::Pass);
     let open = decisive(checks).or(unbounded).cloned().or(hidden_backlog);
     match (failed, growing, open) {

@@ -148,6 +148,8 @@ fn memory_that_grows_or_was_not_judged_does_not_hold() {
     let growing = || check(CheckId::CostMemory, causes::MEMORY_GROWING.warn(""));
     assert!(recommended(&swept(|rate| (rate > 5000.0).then(growing))).max_kernels_per_sec.0 < 5000.0);
     assert_eq!(swept(|_| Some(growing())).in_brief(), "Inconclusive, sweep.holds memory.growing");
+    let missed = check(CheckId::WorkloadRan, causes::RATE_MISSED.inconclusive(""));
+    assert_eq!(outcome(&[missed, growing()], None).0, Outcome::Inconclusive);
     let too_short = check(CheckId::CostMemory, causes::TOO_SHORT.skip(""));
     assert_eq!(outcome(&[too_short], None).0, Outcome::Inconclusive);
 }
