@@ -24,6 +24,7 @@ type Entry = Box<[u8; 512]>;
 /// It starts with room for this much work: a batch of the library's, and a short stall.
 const ROOM_NS: u64 = 75_000_000;
 const MOST_ENTRIES_AT_START: u64 = 4096;
+const ENTRIES_BEHIND_A_SAMPLE: u64 = 256;
 const PIPE_BYTES: i32 = 1 << 20;
 /// It looks at the pipe this often while it is busy.
 const SLICE_NS: u64 = 1_000_000;
@@ -51,6 +52,7 @@ pub fn run(options: &Options) -> io::Result<()> {
     let mut sampler =
         options.samples_per_sec.and_then(|rate| Sampler::attach(options.pid, rate, STACK_DEPTH).ok());
     let (mut buffer, mut queue) = (vec![1; 64 << 10], Queue::new(options)?);
+    return_free_heap();
 
     loop {
         let stopping = deadline.stop().is_some();
@@ -136,8 +138,17 @@ impl<'a> Queue<'a> {
 
 /// With fewer, memory would not be flat below capacity. With more, a short trial would not see a backlog above it.
 fn entries_at_start(options: &Options) -> u64 {
-    let without_service = if options.sample_cost_ns > 0 { MOST_ENTRIES_AT_START } else { 0 };
+    let without_service = if options.sample_cost_ns > 0 { ENTRIES_BEHIND_A_SAMPLE } else { 0 };
     ROOM_NS.checked_div(options.service_ns).map_or(without_service, |room| room.min(MOST_ENTRIES_AT_START))
+}
+
+/// Loading the sampler leaves megabytes free on the heap, in which a backlog would not show.
+fn return_free_heap() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it takes no pointer, and touches only memory that is free.
+    unsafe {
+        nix::libc::malloc_trim(0);
+    }
 }
 
 /// Not zeros, which would need no memory until they were written to.
