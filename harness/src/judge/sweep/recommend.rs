@@ -30,8 +30,8 @@ pub fn recommend(series: &[(&SeriesPlan, &Bracket)], simulated: bool) -> Option<
         held().find_map(|point| point.metrics.agent_memory_limit_bytes).map(|limit| limit.value.0);
     let memory =
         match (tested, agents_own.or(agent.map(|it| it.limits.memory_bytes as f64)), added_to_workload) {
-            (Some(limit), ..) => Some(format!("a {} limit", size(limit))),
-            (None, Some(limit), _) => Some(format!("a {} agent limit", size(limit))),
+            (Some(limit), ..) => Some(format!("{} limit", with_article(&size(limit)))),
+            (None, Some(limit), _) => Some(format!("{} agent limit", with_article(&size(limit)))),
             (None, None, added) => added
                 .map(|it| format!("{} added to the workload's limit", size(it.limits.memory_bytes as f64))),
         };
@@ -120,6 +120,12 @@ pub fn beyond(bracket: &Bracket) -> String {
         }
         (None, None) => format!("No limit was found: nothing above {}/s was tried.", count(highest.rate())),
     }
+}
+
+/// `a 64 MiB`, `an 80 MiB`
+fn with_article(size: &str) -> String {
+    let whole = size.split(['.', ' ']).next().unwrap_or_default();
+    format!("{} {size}", if whole.starts_with('8') || ["11", "18"].contains(&whole) { "an" } else { "a" })
 }
 
 /// `a, b and c`
