@@ -7,7 +7,7 @@ use std::process::Command;
 use pulldown_cmark::{Event, Options, Parser, Tag};
 use regex_lite::Regex;
 
-use crate::common::qualify::hostile_qualification;
+use crate::common::qualify::{HOSTILE, hostile_qualification};
 use crate::common::{BINARY, isolated, repository, run, scratch};
 
 /// `HOSTILE`, with its control characters spelt out.
@@ -81,7 +81,9 @@ fn a_hostile_kernel_name_stays_text_and_only_qualify_speaks_for_the_node() {
     let export = folder.path().join("report.sqlite");
     let database = rusqlite::Connection::open(&export).unwrap();
     database.execute_batch(include_str!("../../capture/tests/fixtures/nsys.sql")).unwrap();
-    database.execute("UPDATE StringIds SET value = value || ?", [crate::common::qualify::HOSTILE]).unwrap();
+    database.execute("INSERT INTO StringIds VALUES (1, ?)", [HOSTILE]).unwrap();
+    database.execute("INSERT INTO CUPTI_ACTIVITY_KIND_KERNEL VALUES (1, 2, 7 << 24, 1)", []).unwrap();
+    database.execute("INSERT INTO DIAGNOSTIC_EVENT VALUES (7 << 24, 3, ?)", [HOSTILE]).unwrap();
     let run = run(selftest("inspect --json-line --out").arg(folder.path()).arg(export));
     assert!(
         run.stdout.lines().count() == 1 && run.json().to_string().contains("<b a='1'>"),

@@ -94,7 +94,7 @@ fn tally(expected: Option<u32>, gpus: &[AllottedGpu], stop: Option<Stop>) -> Fin
     if found - count(Condition::Broken) < expected.unwrap_or(found) {
         causes::TOO_FEW_GPUS.fail(observed)
     } else if count(Condition::Busy) > 0 {
-        causes::BUSY.inconclusive(observed).with_fix("Run again when the GPU is free.")
+        causes::BUSY.inconclusive(observed)
     } else if count(Condition::Untested) > 0 {
         Finding { observed, ..stop.map_or_else(|| causes::NOT_REACHED.skip(""), stopped) }
     } else {

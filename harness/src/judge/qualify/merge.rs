@@ -1,6 +1,6 @@
 //! One check for each id: the worst that any scenario had.
 
-use crate::judge::causes;
+use crate::judge::causes::{self, Cause};
 use crate::plan::qualify::QualifyPlan;
 use crate::profiler::reference;
 use crate::report::Report;
@@ -8,6 +8,17 @@ use crate::report::check::{Check, CheckId, Finding, Status};
 
 /// What only the reference sampler needs of the node.
 const FOR_THE_SAMPLER: [&str; 3] = ["node.bpf", "node.perf-events", "node.btf"];
+
+/// The causes' own fixes name flags that `qualify` does not have.
+const FIXES: [(Cause, &str); 4] = [
+    (causes::BUSY, "Run again when the GPU is free."),
+    (causes::NOT_FOUND, "Install it, or put its folder on PATH."),
+    (
+        causes::CUPTI_MISSING,
+        "The driver does not include CUPTI. Put its folder on LD_LIBRARY_PATH, or run: pip install nvidia-cuda-cupti-cu12",
+    ),
+    (causes::CUPTI_TOO_NEW, "Put an older CUPTI first on LD_LIBRARY_PATH, or upgrade the driver."),
+];
 
 /// From the best to the worst.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -49,11 +60,11 @@ fn weighed(plan: &QualifyPlan, run: &Report, mut check: Check) -> Option<Check> 
     let ours = run.profiler.name == reference::NAME;
     // As in `selftest gpu`, the reference sampler is optional where the GPU gives the evidence.
     let optional = ours && plan.needs_gpu();
-    let no_sampler = run.command == "cpu" && run.checks.iter().any(cannot_sample);
+    let no_sampler = does_without_sampler(plan, run);
 
-    if optional && no_sampler && matches!(check.id, CheckId::HostReady | CheckId::WorkloadRan) {
+    if no_sampler && matches!(check.id, CheckId::HostReady | CheckId::WorkloadRan) {
         return None;
-    } else if optional && no_sampler {
+    } else if no_sampler {
         check.required = false;
     } else if optional && FOR_THE_SAMPLER.contains(&name) && !demanded && !check.finding.holds() {
         check.required = false;
@@ -73,8 +84,21 @@ fn weighed(plan: &QualifyPlan, run: &Report, mut check: Check) -> Option<Check> 
     Some(Check { required: check.required || demanded, ..check })
 }
 
-fn cannot_sample(check: &Check) -> bool {
-    check.id == CheckId::HostReady && check.finding.status == Status::Inconclusive
+/// Whether this is the reference profiler's CPU scenario, which could not start and is not needed.
+pub fn does_without_sampler(plan: &QualifyPlan, run: &Report) -> bool {
+    let refused =
+        |check: &Check| (check.id, check.finding.status) == (CheckId::HostReady, Status::Inconclusive);
+    plan.needs_gpu()
+        && run.command == "cpu"
+        && run.profiler.name == reference::NAME
+        && run.checks.iter().any(refused)
+}
+
+pub fn with_our_fix(check: Check) -> Check {
+    match FIXES.iter().find(|(cause, _)| check.finding.is(*cause)) {
+        Some((_, fix)) => Check { finding: check.finding.with_fix(*fix), ..check },
+        None => check,
+    }
 }
 
 pub fn was_shared(run: &Report) -> bool {

@@ -37,6 +37,7 @@ pub fn report(plan: &QualifyPlan, outcomes: Outcomes) -> Report {
     checks.push(real_enough(plan, simulated));
     checks.extend(run.stopped.map(|stop| Check { id: COMPLETE, required: true, finding: stopped(stop) }));
     require(&mut checks, &plan.policy.required_checks);
+    let checks: Vec<_> = checks.into_iter().map(merge::with_our_fix).collect();
 
     let headline = headline(&runs);
     let cost = headline.and_then(|run| run.metrics.cpu_per_kernel_ns);
@@ -62,7 +63,7 @@ pub fn report(plan: &QualifyPlan, outcomes: Outcomes) -> Report {
         workload: headline.and_then(|run| run.workload.clone()),
         budgets: headline.and_then(|run| run.budgets.clone()),
         metrics: headline.map(|run| run.metrics.clone()).unwrap_or_default(),
-        notes: notes(&runs),
+        notes: notes(plan, &runs),
         qualification: Some(Qualification {
             policy: applied(plan),
             gpus_expected: plan.policy.expected_gpus,
@@ -120,8 +121,14 @@ fn unchecked(checks: &[Check]) -> Option<String> {
     (!parts.is_empty()).then(|| format!("{} not checked", parts.join(" and ")))
 }
 
-fn notes(runs: &[Report]) -> Vec<String> {
+fn notes(plan: &QualifyPlan, runs: &[Report]) -> Vec<String> {
     let mut notes = Vec::new();
+    if runs.iter().any(|run| merge::does_without_sampler(plan, run)) {
+        notes.push(
+            "The reference sampler cannot run here. That counts only if the policy requires its checks."
+                .into(),
+        );
+    }
     for note in runs.iter().flat_map(|run| &run.notes) {
         if !notes.contains(note) {
             notes.push(note.clone());

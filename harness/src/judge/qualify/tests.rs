@@ -215,7 +215,8 @@ fn only_the_reference_sampler_is_optional_and_only_beside_a_gpu() {
 fn our_own_want_of_cupti_fails_no_node() {
     let node =
         Node::healthy().after("doctor", "reference", vec![("gpu.cupti", causes::CUPTI_MISSING.fail(""))]);
-    node.is("Inconclusive, gpu.cupti gpu.cupti-missing");
+    let report = node.is("Inconclusive, gpu.cupti gpu.cupti-missing");
+    assert!(!report.checks[0].finding.diagnosis.as_ref().unwrap().fix.contains("--cupti"));
 }
 
 #[test]
