@@ -7,15 +7,14 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use serde::Serialize;
 
-use super::output::{PLAIN_WIDTH, draft, print, screen_width};
+use super::output::{JsonOptions, PLAIN_WIDTH, draft, print, screen_width};
 use crate::report::json;
 use crate::stored::{self, Pipes, Run, Unreadable};
 
 #[derive(Args)]
 pub struct SummaryOptions {
-    /// Print the result as JSON, alone on standard output
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    json: JsonOptions,
 
     /// Save the result in every format in this folder
     #[arg(long, value_name = "DIR")]
@@ -61,7 +60,8 @@ impl Output<'_> {
         render: fn(&T, usize) -> String,
         mut files: Vec<File>,
     ) -> io::Result<()> {
-        let text = if self.0.json { json::render(result)? } else { render(result, screen_width()) };
+        let text =
+            self.0.json.render(&json::value(result)?).unwrap_or_else(|| render(result, screen_width()));
         let saved = self.folder().map_or(Ok(()), |folder| {
             let plain = anstream::adapter::strip_str(&render(result, PLAIN_WIDTH)).to_string();
             files.extend([("report.txt".into(), plain), ("report.json".into(), json::render(result)?)]);
