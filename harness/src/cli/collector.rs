@@ -103,7 +103,7 @@ impl<'a> Queue<'a> {
             }
             for _ in batch {
                 let mut entry = self.spare.pop().unwrap_or_else(new_entry);
-                entry[0] = kind;
+                *entry = [kind; _];
                 self.waiting.push_back(entry);
             }
         }
@@ -113,7 +113,7 @@ impl<'a> Queue<'a> {
         while let Some(kind) = self
             .waiting
             .front()
-            .map(|entry| entry[0])
+            .and_then(|entry| entry.first().copied())
             .filter(|kind| self.began_ns + self.cost_ns(*kind) <= now_ns)
         {
             self.began_ns += self.cost_ns(kind);

@@ -60,12 +60,8 @@ impl Child {
         };
         let log = File::open(log)?;
         // SAFETY: the closure makes only system calls, and allocates nothing.
-        Ok(Self {
-            process: unsafe { command.pre_exec(tie_to_harness) }.spawn()?,
-            status: None,
-            log,
-            last_signal: Signal::SIGKILL,
-        })
+        let process = unsafe { command.pre_exec(tie_to_harness) }.spawn()?;
+        Ok(Self { process, status: None, log, last_signal: Signal::SIGKILL })
     }
 
     /// For a [`super::keeper`], which must live to end the rest.
