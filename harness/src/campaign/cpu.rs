@@ -64,11 +64,7 @@ pub fn phase(
     match source {
         Err(obstacle) => evidence.obstacle = Some(obstacle.clone()),
         Ok(_) if probes.is_err() && agent.is_reference() => evidence.obstacle = Some(CpuObstacle::NoBpf),
-        Ok(Source::Start { .. })
-            if evidence.access.kernel.locks_up() && runner.profiler.needs.contains(&Need::Bpf) =>
-        {
-            evidence.obstacle = Some(CpuObstacle::NoBpf);
-        }
+        Ok(Source::Start { .. }) if could_lock_up(runner.profiler) => evidence.obstacle = Some(CpuObstacle::NoBpf),
         Ok(_) if evidence.launcher.as_ref().is_some_and(|launcher| launcher.unanswered.is_some()) => {}
         Ok(source) => {
             if evidence.baseline.insert(runner.baseline()?).ending == Ending::Clean {
@@ -80,6 +76,11 @@ pub fn phase(
         }
     }
     Ok(evidence)
+}
+
+/// Such an agent is never started.
+pub fn could_lock_up(profiler: &Profiler) -> bool {
+    profiler.needs.contains(&Need::Bpf) && node::kernel::read().locks_up()
 }
 
 fn launched(

@@ -13,7 +13,7 @@ use crate::host::deadline::Deadline;
 use crate::host::processes::find_program;
 use crate::host::run_folder::RunFolder;
 use crate::host::{origin, output};
-use crate::profiler::description::Format;
+use crate::profiler::format::Format;
 use crate::text::masked;
 
 const KNOWN: &str = ".nsys-rep, nsys SQLite, rocpd, timemory JSON, perf.data, pprof, OTLP and folded stacks";

@@ -3,6 +3,7 @@
 mod baseline;
 mod collector;
 mod cpu;
+mod description;
 mod diff;
 mod doctor;
 mod explain;

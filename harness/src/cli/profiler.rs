@@ -1,7 +1,6 @@
 //! The options that say which profiler is under test.
 
 use std::fs::File;
-use std::io::Read;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -10,20 +9,19 @@ use clap::{Args, value_parser};
 use selftest_protocol::INJECTION_VARIABLE;
 use selftest_protocol::injection::Recording;
 
+use super::description::read_description;
 use super::plant::{self, Plant, Site};
 use super::{Switch, parse_path};
 use crate::campaign::version;
-use crate::profiler::description::{BUILT_IN, Description, Kind, Unwinds};
+use crate::profiler::description::{Description, Kind, Unwinds};
 use crate::profiler::launcher::Dialect;
 use crate::profiler::reference::Collector;
 use crate::profiler::template::{Template, Variable};
 use crate::profiler::{Agent, AgentRole, Library, MemoryPromise, Profiler, reference};
-use crate::text::decode;
 
 const READY_WITHIN: Duration = Duration::from_secs(15);
 const LAUNCH_WITHIN: Duration = Duration::from_secs(60);
 const FLUSH_WITHIN: Duration = Duration::from_secs(10);
-const MOST_DESCRIPTION_BYTES: u64 = 1 << 20;
 
 #[derive(Args, Clone, Default)]
 pub struct ProfilerOptions {
@@ -297,25 +295,4 @@ impl LibraryOptions {
         })?;
         parse_path(&path.to_string_lossy()).map(Library::Foreign)
     }
-}
-
-pub fn read_description(name: &str) -> Result<Description, String> {
-    let name = if name == "rocprof-sys-run" { "rocprof-sys" } else { name };
-    if let Some((_, text)) = BUILT_IN.iter().find(|(known, _)| *known == name) {
-        return Description::parse(text);
-    }
-    let mut bytes = Vec::new();
-    File::open(name).and_then(|file| file.take(MOST_DESCRIPTION_BYTES + 1).read_to_end(&mut bytes)).map_err(
-        |error| {
-            let known = BUILT_IN.map(|(known, _)| known).join(", ");
-            format!(
-                "--profiler {name} is none of {}, {known}, and cannot be read as a description: {error}",
-                reference::NAME
-            )
-        },
-    )?;
-    if bytes.len() as u64 > MOST_DESCRIPTION_BYTES {
-        return Err(format!("{name}: a description can be at most 1 MiB"));
-    }
-    decode(&bytes).and_then(|text| Description::parse(&text)).map_err(|error| format!("{name}, {error}"))
 }

@@ -13,7 +13,7 @@ use super::child::{Child, describe};
 use super::deadline::{Deadline, pause};
 use super::processes::find_program;
 use crate::evidence::output::OutputError;
-use crate::profiler::description::Format;
+use crate::profiler::format::Format;
 
 pub struct Reading {
     pub trace: Trace,

@@ -16,14 +16,13 @@ use self::setting::{Setting, line_at, nearest};
 use crate::profiler::description::BUILT_IN;
 use crate::profiler::reference;
 use crate::text::decode;
+use crate::report::qualification::VALID_FOR;
 use crate::units::{Bytes, Rate, parse_duration};
 
 const MOST_BYTES: u64 = 1 << 20;
 const MOST_GPUS: u32 = 1024;
 const DAY: Duration = Duration::from_secs(86_400);
 const YEAR: Duration = Duration::from_secs(31_557_600);
-/// A nightly run may be an hour late.
-pub const VALID_FOR: Duration = Duration::from_secs(25 * 3600);
 
 const KEYS: [&str; 10] = [
     "profilers",

@@ -8,6 +8,7 @@ use std::time::Duration;
 use selftest_protocol::INJECTION_VARIABLE;
 use serde::{Deserialize, Deserializer, de};
 
+use super::format::Format;
 use super::launcher::Dialect;
 use super::need::Need;
 use super::template::{Template, Variable};
@@ -85,24 +86,6 @@ pub struct Output {
     /// `None` for OTLP that is sent to us.
     pub path: Option<Template>,
     pub format: Format,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Format {
-    Folded,
-    Pprof,
-    Perf,
-    Otlp,
-    Nsys,
-    Rocpd,
-    Timemory,
-}
-
-impl Format {
-    pub fn has_kernels(self) -> bool {
-        matches!(self, Self::Nsys | Self::Rocpd | Self::Timemory)
-    }
 }
 
 fn patience<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {

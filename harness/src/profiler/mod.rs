@@ -1,6 +1,7 @@
 //! The profiler under test: how it gets to the workload, and what it promises.
 
 pub mod description;
+pub mod format;
 pub mod launcher;
 pub mod need;
 pub mod reference;
@@ -14,7 +15,8 @@ use std::time::Duration;
 use selftest_protocol::injection::{Recording, Task};
 use selftest_protocol::workload::Api;
 
-use self::description::{Format, Gpu, Output, Unwinds};
+use self::description::{Gpu, Output, Unwinds};
+use self::format::Format;
 use self::launcher::Dialect;
 use self::need::Need;
 use self::reference::Collector;

@@ -3,7 +3,8 @@
 use std::num::NonZeroU32;
 use std::time::Duration;
 
-use super::description::{Description, Format, Output, Unwinds};
+use super::description::{Description, Output, Unwinds};
+use super::format::Format;
 use super::need::Need;
 use super::template::{Template, Variable};
 

@@ -7,9 +7,10 @@ use serde::Serialize;
 
 use super::check::CheckId;
 use super::{Report, Verdict};
-use crate::policy::VALID_FOR;
 use crate::units::count;
 
+/// A nightly run may be an hour late.
+pub const VALID_FOR: Duration = Duration::from_secs(25 * 3600);
 pub const GPUS: CheckId = CheckId::Other { group: "qualify", name: "qualify.gpus" };
 pub const SIMULATED: CheckId = CheckId::Other { group: "qualify", name: "qualify.simulated" };
 /// Only in the report of a run that was stopped.

@@ -10,7 +10,7 @@ use crate::evidence::launcher::Target;
 use crate::host::child::without_profiler;
 use crate::host::keeper;
 use crate::profiler::Agent;
-use crate::profiler::description::Format;
+use crate::profiler::format::Format;
 use crate::profiler::launcher::{Dialect, Feature, Install, Request, rocprof, word};
 
 /// A launcher, and what it is to record.

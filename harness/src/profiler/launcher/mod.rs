@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use self::rocprof::Mode;
-use super::description::Format;
+use super::format::Format;
 
 /// A command line that depends on the version or on the features, and so cannot be data.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{Feature, Install, Invocation, Request, Version, word};
-use crate::profiler::description::Format;
+use crate::profiler::format::Format;
 
 const AMD_SMI: Version = Version([1, 1, 0]);
 /// 1.2.0 has rocpd too, but writes no host events to it.

@@ -1,134 +1,30 @@
-//! `selftest gpu`
+//! The order of the GPU trials.
 
 use std::io;
 use std::time::Duration;
 
 use selftest_bpf::Probes;
 
-use super::Watcher;
-use super::launcher::{self, Bisect, Use};
-use crate::evidence::cpu::{CpuEvidence, CpuObstacle};
-use crate::evidence::gpu::{AgentLimit, Evidence, Limits, Obstacle, SaidInLog};
+use crate::campaign::launcher::{self, Bisect};
+use crate::campaign::{self, Watcher};
+use crate::evidence::cpu::CpuObstacle;
+use crate::evidence::gpu::{Evidence, SaidInLog};
 use crate::evidence::{Ending, Stage, Stop};
 use crate::host::agent_log::AgentLog;
-use crate::host::cgroup::{Cgroup, Nursery};
-use crate::host::deadline::{Deadline, pause};
-use crate::host::run_folder::RunFolder;
-use crate::host::{facts, survey};
+use crate::host::deadline::pause;
+use crate::host::node;
 use crate::judge::gpu::needs;
 use crate::judge::launcher::breaks;
 use crate::plan::Arm;
-use crate::plan::gpu::{LONGEST_REPEATED, MOST_REPEATS, PAIRS_PER_REPEAT, Plan, Purpose};
-use crate::profiler::AgentRole;
+use crate::plan::gpu::{LONGEST_REPEATED, MOST_REPEATS, PAIRS_PER_REPEAT, Purpose};
 use crate::trial::agent::Source;
 use crate::trial::cpu::CpuRunner;
-use crate::trial::gpu::{Bounds, Runner};
+use crate::trial::gpu::Runner;
 use crate::units::Bytes;
 
-/// A running agent is left this share of its limit, or half of the room that it had if that is less.
-const AGENT_MARGIN: f64 = 0.2;
+pub type Found = Result<Source, CpuObstacle>;
 
-pub fn run(plan: &Plan, watcher: Watcher) -> io::Result<Evidence> {
-    let (end, deadline) = (super::begin(), Deadline::after(plan.deadline())?);
-    // It comes first because on cgroup v2 we must be alone, with no child, to make one.
-    let nursery = plan.memory_limit.map(|_| Nursery::open()).transpose();
-    let folder = RunFolder::create(plan.simulate);
-    let device = match &folder {
-        Ok(folder) => survey::find_gpu(folder, plan.api, &plan.gpu, &deadline)?,
-        Err(refusals) => Err(Obstacle::NoRunFolder(refusals.clone())),
-    };
-    let usable = device.clone().ok().filter(|device| plan.allow_busy || device.users().is_empty());
-    let (afterwards, trials, cpu, said_in_log) = Default::default();
-    let limits = Limits { no_cgroup: nursery.as_ref().err().cloned(), agent: None };
-    let (mut evidence, mut stopped) =
-        (Evidence { run: end(None), device, afterwards, trials, cpu, said_in_log, limits }, None);
-    let Ok(folder) = &folder else { return Ok(evidence) };
-
-    let source = plan.profiler.agent.as_ref().map(Source::find);
-    evidence.cpu = find_profiler(plan, source.as_ref(), folder, &deadline)?;
-    let missing = evidence
-        .cpu
-        .as_ref()
-        .is_some_and(|cpu| cpu.obstacle.is_some() || cpu.launcher.iter().any(|it| it.unanswered.is_some()));
-    if let Some(device) = usable.filter(|_| !missing) {
-        folder.parts.pin_driver(device.api, &device.driver_library)?;
-        let runner = Runner {
-            plan,
-            folder,
-            deadline: &deadline,
-            device: device.gpu.index,
-            cpus: evidence.run.node.cpus,
-            bounds: bounds(nursery.ok().flatten(), source.as_ref(), &mut evidence.limits),
-            agent: beside_gpu(plan, source.as_ref()),
-            launcher: None,
-            slowest_overhead: Duration::ZERO,
-        };
-        let mut campaign = Campaign { runner, evidence: &mut evidence, watcher, behind_us: Duration::ZERO };
-        let outcome = campaign.climb(source);
-        campaign.bisect()?;
-        match outcome {
-            Ok(()) => {
-                let device = survey::find_gpu(folder, plan.api, &plan.gpu, &deadline)?;
-                evidence.afterwards = device.ok().and_then(|device| device.gpu.nvml.ok());
-            }
-            Err(Halt::Stopped(stop)) => stopped = Some(stop),
-            Err(Halt::RungBroke) => {}
-            Err(Halt::Error(error)) => return Err(error),
-        }
-    }
-    Ok(Evidence { run: end(stopped), ..evidence })
-}
-
-type Found = Result<Source, CpuObstacle>;
-
-/// What is known before any trial: that the profiler is not there, or what a launcher says of itself.
-fn find_profiler(
-    plan: &Plan,
-    source: Option<&Found>,
-    folder: &RunFolder,
-    deadline: &Deadline,
-) -> io::Result<Option<CpuEvidence>> {
-    Ok(match source {
-        Some(Err(obstacle @ (CpuObstacle::NotInstalled { .. } | CpuObstacle::SeveralRunning(_)))) => {
-            Some(CpuEvidence { obstacle: Some(obstacle.clone()), ..CpuEvidence::default() })
-        }
-        Some(Ok(Source::Start { program, .. })) => {
-            let purpose = if plan.simulate { Use::SimulatedGpu } else { Use::Gpu };
-            let launcher = launcher::survey(&plan.profiler, program, purpose, folder, deadline)?;
-            launcher.is_some().then(|| CpuEvidence { launcher, ..CpuEvidence::default() })
-        }
-        _ => None,
-    })
-}
-
-fn beside_gpu(plan: &Plan, source: Option<&Found>) -> Option<Source> {
-    let (agent, source) = (plan.profiler.agent.as_ref()?, source?.as_ref().ok()?);
-    match agent.role {
-        AgentRole::Foreign => Some(source.clone()),
-        AgentRole::Reference { collector, .. } => {
-            Some(Source::Start { program: source.program()?.into(), arguments: collector.arguments() })
-        }
-        AgentRole::Launcher(_) => None,
-    }
-}
-
-fn bounds(nursery: Option<Nursery>, source: Option<&Found>, limits: &mut Limits) -> Bounds {
-    let mut limited_agent = || {
-        let Ok(Source::Running(process)) = source? else { return None };
-        let cgroup = Cgroup::of(process.pid)?.tightest_apart_from_us()?;
-        let (limit, room) = (cgroup.limit()?, cgroup.room()?);
-        limits.agent = Some(AgentLimit { limit, room });
-        Some((cgroup, Bytes(((limit.0 as f64 * AGENT_MARGIN) as u64).min(room.0 / 2))))
-    };
-    // A leak must not endanger the node's other work.
-    Bounds {
-        safe: facts::available_memory().map(|available| Bytes(available.0 / 2)),
-        nursery,
-        agent: limited_agent(),
-    }
-}
-
-enum Halt {
+pub enum Halt {
     RungBroke,
     Stopped(Stop),
     Error(io::Error),
@@ -140,15 +36,15 @@ impl From<io::Error> for Halt {
     }
 }
 
-struct Campaign<'a> {
-    runner: Runner<'a>,
-    evidence: &'a mut Evidence,
-    watcher: Watcher<'a>,
-    behind_us: Duration,
+pub struct Campaign<'a> {
+    pub runner: Runner<'a>,
+    pub evidence: &'a mut Evidence,
+    pub watcher: Watcher<'a>,
+    pub behind_us: Duration,
 }
 
 impl Campaign<'_> {
-    fn climb(&mut self, source: Option<Found>) -> Result<(), Halt> {
+    pub fn climb(&mut self, source: Option<Found>) -> Result<(), Halt> {
         let plan = self.runner.plan;
         let log = plan.profiler.agent.iter().find_map(|agent| agent.log.as_deref()).map(AgentLog::from_now);
         self.observe(source)?;
@@ -167,7 +63,7 @@ impl Campaign<'_> {
     fn observe(&mut self, source: Option<Found>) -> Result<(), Halt> {
         let plan = self.runner.plan;
         self.trial(Purpose::WarmUp, Arm::Baseline, None)?;
-        let mut probes = crate::host::node::probes::load();
+        let mut probes = node::probes::load();
         let launcher =
             self.evidence.cpu.as_ref().and_then(|cpu| cpu.launcher.as_ref()).zip(plan.profiler.launcher());
         self.runner.launcher =
@@ -192,7 +88,7 @@ impl Campaign<'_> {
         let watcher = &mut |step, done| (self.watcher)(step, self.behind_us + done, None);
         let runner = CpuRunner { profiler: &plan.profiler, plan: cpu_plan, folder, deadline, watcher };
         let launcher = self.evidence.cpu.take().and_then(|cpu| cpu.launcher);
-        let cpu = self.evidence.cpu.insert(super::cpu::phase(runner, &source, launcher, probes)?);
+        let cpu = self.evidence.cpu.insert(campaign::cpu::phase(runner, &source, launcher, probes)?);
         self.behind_us += cpu_plan.duration;
         // The reference library does not need the reference sampler.
         let endings = cpu.baseline.iter().chain(&cpu.profiled).map(|trial| &trial.ending);
@@ -202,7 +98,7 @@ impl Campaign<'_> {
     }
 
     /// Unless the CPU phase has had one already.
-    fn bisect(&mut self) -> io::Result<()> {
+    pub fn bisect(&mut self) -> io::Result<()> {
         let Runner { plan, folder, deadline, .. } = self.runner;
         let broke = self.evidence.launches().any(|launch| breaks(launch, plan.simulate));
         let evidence = self
