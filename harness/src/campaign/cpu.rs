@@ -64,7 +64,9 @@ pub fn phase(
     match source {
         Err(obstacle) => evidence.obstacle = Some(obstacle.clone()),
         Ok(_) if probes.is_err() && agent.is_reference() => evidence.obstacle = Some(CpuObstacle::NoBpf),
-        Ok(Source::Start { .. }) if could_lock_up(runner.profiler) => evidence.obstacle = Some(CpuObstacle::NoBpf),
+        Ok(Source::Start { .. }) if could_lock_up(runner.profiler) => {
+            evidence.obstacle = Some(CpuObstacle::NoBpf)
+        }
         Ok(_) if evidence.launcher.as_ref().is_some_and(|launcher| launcher.unanswered.is_some()) => {}
         Ok(source) => {
             if evidence.baseline.insert(runner.baseline()?).ending == Ending::Clean {

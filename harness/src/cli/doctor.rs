@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use clap::{Args, value_parser};
 
-use super::output::OutputOptions;
 use super::description::read_description;
+use super::output::OutputOptions;
 use super::{Error, Switch, parse_path, parse_timeout};
 use crate::evidence::doctor::Patients;
 use crate::host::examine;

@@ -15,8 +15,8 @@ use toml::de::DeTable;
 use self::setting::{Setting, line_at, nearest};
 use crate::profiler::description::BUILT_IN;
 use crate::profiler::reference;
-use crate::text::decode;
 use crate::report::qualification::VALID_FOR;
+use crate::text::decode;
 use crate::units::{Bytes, Rate, parse_duration};
 
 const MOST_BYTES: u64 = 1 << 20;

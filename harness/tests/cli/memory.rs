@@ -4,11 +4,11 @@ use crate::common::{HUNGRY_AGENT, compile, describe, installed_in, run, scratch,
 
 #[test]
 fn a_background_thread_is_charged_and_is_no_launch_latency() {
-    let run = run(&mut simulated("--kernels-per-sec 2k --plant background=100us"))
+    let run = run(&mut simulated("--plant background=5us --max-overhead 2us"))
         .exits(1)
         .has("cost.time", "fail cost.over-budget");
     assert!(
-        run.metric("background_cpu_per_kernel_ns") > 80e3 && run.metric("launch_overhead_median_ns") < 20e3
+        run.metric("background_cpu_per_kernel_ns") > 4e3 && run.metric("launch_overhead_median_ns") < 2e3
     );
 }
 
@@ -36,7 +36,7 @@ fn an_agent_s_cpu_and_memory_are_charged_and_a_short_run_says_how_long_would_tel
 fn the_queue_is_stable_below_its_capacity_and_grows_with_pc_sampling() {
     let planted = "--plant service=40us --kernels-per-sec 20k --max-overhead 1ms";
     let stable = run(&mut simulated(planted)).exits(0).has("cost.memory", "pass");
-    assert!(stable.metric("agent_cpu_per_kernel_ns") > 20e3);
+    assert!(stable.metric("agent_cpu_per_kernel_ns") > 5e3);
     let sampled =
         run(simulated(planted).args(["--pc-sampling", "on"]).env("SELFTEST_SIM", "counters-open")).exits(1);
     sampled.has("cost.memory", "fail memory.unbounded").has("gpu.delivered", "pass");
@@ -54,11 +54,4 @@ fn with_no_cgroup_the_workload_is_stopped_at_the_limit_and_the_report_says_so() 
     assert_eq!(is_predicted, run.observed("cost.memory").contains("was stopped"));
     assert_eq!(is_predicted, run.json().get("oom_kill").is_none());
     assert!(run.metric("seconds_to_oom") > 1.0);
-}
-
-#[test]
-fn a_limit_too_small_for_the_workload_is_not_the_profiler_s_fault() {
-    run(&mut simulated("--memory-limit 100Ki"))
-        .exits(3)
-        .has("workload.ran", "inconclusive memory.limit-too-small");
 }

@@ -157,7 +157,9 @@ fn another_subscriber_is_named() {
 
 #[test]
 fn a_limit_too_small_for_the_workload_is_not_the_profiler_s_fault() {
-    run(&mut simulated("--memory-limit 1Mi"))
-        .exits(3)
-        .has("workload.ran", "inconclusive memory.limit-too-small");
+    for limit in ["100Ki", "1Mi"] {
+        run(simulated("--memory-limit").arg(limit))
+            .exits(3)
+            .has("workload.ran", "inconclusive memory.limit-too-small");
+    }
 }

@@ -68,6 +68,7 @@ pub fn real_cupti_on_the_simulator_is_inconclusive(major: u32) -> Result<(), Mis
 
 /// A rehearsal on the stand-ins, with the counters taken so that two of its steps fail.
 pub fn ci_gpu_keeps_going_after_a_failure() -> Result<(), Missing> {
+    crate::toolbox::slow()?;
     let (folder, parts) = unpacked();
     build_client(12, &parts)?;
     let out = folder.path().join("results");
@@ -83,7 +84,7 @@ pub fn ci_gpu_keeps_going_after_a_failure() -> Result<(), Missing> {
         summary.lines().filter_map(move |line| line.strip_prefix(outcome)?.split([' ', ':']).next())
     };
     assert_eq!(steps("FAILED ").collect::<Vec<_>>(), ["client-sampling", "pc-sampling"], "{summary}");
-    assert_eq!(steps("ok     ").count(), 10, "{summary}");
+    assert_eq!(steps("ok     ").count(), 13, "{summary}");
     assert!(summary.contains("simulated") && out.join("processes/report.json").exists());
     assert_eq!(fs::read_to_string(out.join("summary.txt")).unwrap(), summary);
     Ok(())

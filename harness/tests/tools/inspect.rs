@@ -13,7 +13,7 @@ const SPIN: &str = "
 #include <time.h>
 volatile long turns;
 __attribute__((noinline)) void known_leaf(void) { for (int i = 0; i < 1000000; i++) turns++; }
-int main(void) { while (clock() < CLOCKS_PER_SEC * 6 / 10) known_leaf(); }";
+int main(void) { for (clock_t until = clock() + CLOCKS_PER_SEC / 2; clock() < until;) known_leaf(); }";
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {
     use crate::inspect;

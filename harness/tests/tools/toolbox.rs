@@ -69,14 +69,21 @@ pub fn real_nsys() -> Result<PathBuf, Missing> {
     tool("nsys/nsight-compute-2026.1.0/host/target-linux-x64/nsys")
 }
 
-/// `sh -c SCRIPT`, in mount and network namespaces of its own with loopback up. nsys listens on every interface.
+/// `sh -c SCRIPT`, in mount and network namespaces of its own with loopback up. nsys listens on every interface,
+/// and leaves files in `/dev/shm`.
 pub fn in_private(script: &str) -> Result<Command, Missing> {
     let command = |script: &str| {
         let mut command = crate::common::isolated("unshare");
         if !nix::unistd::geteuid().is_root() {
             command.arg("--map-root-user");
         }
-        command.args(["--mount", "--net", "sh", "-ec", &format!("ip link set lo up\n{script}")]);
+        command.args([
+            "--mount",
+            "--net",
+            "sh",
+            "-ec",
+            &format!("ip link set lo up; mount -t tmpfs tmpfs /dev/shm\n{script}"),
+        ]);
         command
     };
     match command("true").output() {

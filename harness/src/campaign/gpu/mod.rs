@@ -86,9 +86,16 @@ fn find_profiler(
         Some(Err(obstacle @ (CpuObstacle::NotInstalled { .. } | CpuObstacle::SeveralRunning(_)))) => {
             Some(CpuEvidence { obstacle: Some(obstacle.clone()), ..CpuEvidence::default() })
         }
-        Some(Ok(Source::Start { .. })) if plan.profiler.recording().is_none() && super::cpu::could_lock_up(&plan.profiler) => {
+        Some(Ok(Source::Start { .. }))
+            if plan.profiler.recording().is_none() && super::cpu::could_lock_up(&plan.profiler) =>
+        {
             let (probes_refused, access) = (probes::load().err(), probes::access());
-            Some(CpuEvidence { obstacle: Some(CpuObstacle::NoBpf), probes_refused, access, ..CpuEvidence::default() })
+            Some(CpuEvidence {
+                obstacle: Some(CpuObstacle::NoBpf),
+                probes_refused,
+                access,
+                ..CpuEvidence::default()
+            })
         }
         Some(Ok(Source::Start { program, .. })) => {
             let purpose = if plan.simulate { Use::SimulatedGpu } else { Use::Gpu };

@@ -23,15 +23,17 @@ pub struct Bounds {
 pub struct Guard<'a> {
     ceiling: Option<Bytes>,
     agent: Option<&'a (Cgroup, Bytes)>,
+    profiled: bool,
     looked: Instant,
 }
 
 impl<'a> Guard<'a> {
-    /// `limit` is ours to enforce where the kernel does not.
+    /// `limit` is ours to enforce where the kernel does not. A baseline must fit with the pages of its files too,
+    /// or the profiler would get the blame for a limit that leaves no room for anything.
     pub fn new(bounds: &'a Bounds, limit: Option<Bytes>, profiled: bool) -> Self {
-        let limit = limit.filter(|_| bounds.nursery.is_none());
+        let limit = limit.filter(|_| bounds.nursery.is_none() || !profiled);
         let agent = bounds.agent.as_ref().filter(|_| profiled);
-        Self { ceiling: limit.into_iter().chain(bounds.safe).min(), agent, looked: Instant::now() }
+        Self { ceiling: limit.into_iter().chain(bounds.safe).min(), agent, profiled, looked: Instant::now() }
     }
 
     /// `ours` are the processes that we started.
@@ -40,7 +42,8 @@ impl<'a> Guard<'a> {
             return None;
         }
         self.looked = Instant::now();
-        let memory = Bytes(ours.filter_map(|pid| Memory::roughly(pid).ok()).map(Memory::pinned_bytes).sum());
+        let held = |memory: Memory| if self.profiled { memory.pinned_bytes() } else { memory.bytes };
+        let memory = Bytes(ours.filter_map(|pid| Memory::roughly(pid).ok()).map(held).sum());
         let cramped =
             self.agent.is_some_and(|(cgroup, least)| cgroup.room().is_some_and(|room| room < *least));
         let outgrew =

@@ -82,7 +82,8 @@ fn a_kernel_that_locks_up_is_named_and_nothing_is_loaded() {
     let started = folder.path().join("started");
     let agent = describe(folder.path(), &["touch", started.to_str().unwrap()], "needs = [\"bpf\"]");
     let named = format!("--profiler {}", agent.display());
-    for mut command in [cpu(""), cpu(&named), crate::common::simulated(&format!("{named} --inject /any.so"))] {
+    for mut command in [cpu(""), cpu(&named), crate::common::simulated(&format!("{named} --inject /any.so"))]
+    {
         run(command.env("LD_PRELOAD", &library))
             .exits(3)
             .has("host.ready", "inconclusive host.kernel-known-bad");
