@@ -182,7 +182,7 @@ fn rocprof_sys_files_and_folders() {
     let folder = scratch();
     let rocpd = |name: &str, rows: &str| database(folder.path().join(name), &format!("{ROCPD}{rows}"));
     let readings = rocpd("rocpd-7.db", "INSERT INTO rocpd_pmc_event VALUES (1);");
-    assert_fails(inspect(&readings), "file.samples", "data.empty");
+    assert_fails(inspect(&readings), "file.samples", "launcher.process-sampling-only");
     rocpd("rocpd-8.db", "INSERT INTO kernel_run VALUES (8, 'add.kd', 1, 2);");
     let report = inspect(folder.path()).exits(0).json();
     assert_eq!(report["inspection"]["processes"].as_array().unwrap().len(), 2);

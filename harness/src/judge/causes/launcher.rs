@@ -42,7 +42,7 @@ causes! {
         "rocprof-sys ignores a variable that it does not know. Compare with rocprof-sys-avail -S --advanced, and upgrade it.";
     /// The output has readings of the whole process, and no stack of any thread.
     PROCESS_SAMPLING_ONLY = "launcher.process-sampling-only", Observed,
-        "Stacks come from ROCPROFSYS_USE_SAMPLING=true. USE_PROCESS_SAMPLING, once named USE_THREAD_SAMPLING, takes none.";
+        "Set ROCPROFSYS_USE_SAMPLING=true, and run for longer than ROCPROFSYS_SAMPLING_DELAY. USE_PROCESS_SAMPLING, once named USE_THREAD_SAMPLING, takes no stacks.";
     /// It exited with 0, and its log has a line on which its makers' own tests fail.
     LOGGED_ERROR = "launcher.logged-error", Observed,
         "Do not trust this report. Run again with --out DIR, and send trials.log to the profiler's maker.";

@@ -47,7 +47,8 @@ pub fn samples(case: &Case) -> Option<Finding> {
     let traced = total(|held| held.kernels.max(held.ranges)) > 0
         || total(|held| held.function_calls) > case.contents.processes.len() as u64;
     (total(|held| held.traced.process_samples) > 0 && !traced).then(|| {
-        causes::DATA_EMPTY.fail("no thread samples: it has only process sampling, which records no stacks").with_fix("Set ROCPROFSYS_USE_SAMPLING=ON or use rocprof-sys-sample, and run for longer than ROCPROFSYS_SAMPLING_DELAY.")
+        causes::PROCESS_SAMPLING_ONLY
+            .fail("no thread samples: it has only process sampling, which records no stacks")
     })
 }
 
