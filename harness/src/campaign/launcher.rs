@@ -9,7 +9,7 @@ use crate::evidence::launcher::{Change, LaunchRecord, LauncherEvidence, Step};
 use crate::host::child::without_profiler;
 use crate::host::deadline::Deadline;
 use crate::host::run_folder::RunFolder;
-use crate::host::{keeper, node, processes, tool};
+use crate::host::{environment, keeper, node, processes, tool};
 use crate::judge::launcher::{breaks, can_sample};
 use crate::profiler::launcher::rocprof::Mode;
 use crate::profiler::launcher::{Dialect, Feature, Install, Version, nsys, word};
@@ -68,6 +68,9 @@ pub fn survey(
     if let Some(help_command) = evidence.install.help_command() {
         evidence.install.version = Version::find(&ask(vec![word(program), "--version".into()])?);
         evidence.install.help = ask(help_command)?;
+    }
+    if dialect == Dialect::Nsys {
+        environment::hide();
     }
     evidence.missing_files = match dialect {
         Dialect::Plain => Vec::new(),

@@ -32,7 +32,7 @@ impl Identity {
 }
 
 /// Those of `/proc/PID/stat`, from the state on. The name before it may hold anything, brackets included.
-fn stat_fields(pid: u32) -> Option<Vec<String>> {
+pub fn stat_fields(pid: impl std::fmt::Display) -> Option<Vec<String>> {
     let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
     Some(String::from_utf8_lossy(&stat).rsplit_once(") ")?.1.split(' ').map(Into::into).collect())
 }

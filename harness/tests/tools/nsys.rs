@@ -67,7 +67,7 @@ fn assert_broken(before: &str, summary: &str, first_to_break: &str) -> Result<()
 }
 
 fn healthy_and_the_environment_stays_out_of_its_report() -> Result<(), Missing> {
-    let looks_into_the_report = r#"export PLACE=secret$((6 * 7))
+    let looks_into_the_report = r#"WRAPPER="env PLACE=secret$((6 * 7))"
         printf '#!/bin/sh\n[ "$1" != export ] || grep -aoE "secret4[2]|selftest_mark" report.nsys-rep | sort -u >%s\nexec %s "$@"' "$PWD/found" "$NSYS" >nsys
         chmod +x nsys; NSYS=$PWD/nsys
         trap 'cat found >&2' EXIT"#;
