@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use crate::clock::read_ns;
 
-/// A value is kept for this many times as long as it took to work out, so it costs 0.1% of a CPU at most.
-const REST: u64 = 1000;
+/// A value is kept for this many times as long as it took to work out, so it costs 0.05% of a CPU at most.
+const REST: u64 = 2000;
 
 /// A value that is too dear to work out at every reading.
 #[derive(Default)]

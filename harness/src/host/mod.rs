@@ -4,6 +4,7 @@ pub mod agent_log;
 pub mod cgroup;
 pub mod child;
 pub mod deadline;
+pub mod doze;
 pub mod environment;
 pub mod examine;
 pub mod facts;

@@ -23,11 +23,11 @@ const WITNESS_OF_SAMPLING: Duration = Duration::from_secs(3);
 const FLAT_OUT_KERNELS: u64 = 50_000;
 const FLAT_OUT_LIMIT: Duration = Duration::from_millis(40);
 const WARM_UP_SHARE: f64 = 0.1;
-const SAMPLES_PER_LONG_TRIAL: u32 = 48;
+const SAMPLES_PER_LONG_TRIAL: u32 = 32;
 /// The harness must hear from a workload this often to know that it is alive.
 const HEARTBEAT: Duration = Duration::from_millis(250);
 /// A trial that is killed in its first seconds must still have a slope.
-const BEFORE_A_KILL: Duration = Duration::from_millis(50);
+const BEFORE_A_KILL: Duration = Duration::from_millis(80);
 /// A soak's control trial takes this long, or a tenth of the soak if that is more.
 const LONG_CONTROL: Duration = Duration::from_secs(60);
 /// A longer trial is not repeated for noise.

@@ -8,7 +8,7 @@ use crate::evidence::Ending;
 use crate::host::cgroup::{Cgroup, Nursery};
 use crate::units::Bytes;
 
-const LOOK_EVERY: Duration = Duration::from_millis(50);
+const LOOK_EVERY: Duration = Duration::from_millis(100);
 
 /// The same for every trial of a run.
 #[derive(Default)]

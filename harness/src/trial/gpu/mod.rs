@@ -7,7 +7,7 @@ mod watch;
 mod worker;
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use nix::sys::stat::Mode;
@@ -31,6 +31,7 @@ use crate::evidence::{Ending, Victim};
 use crate::host::cgroup::Limited;
 use crate::host::child::command;
 use crate::host::deadline::Deadline;
+use crate::host::doze::Doze;
 use crate::host::meter::Meter;
 use crate::host::run_folder::RunFolder;
 use crate::plan::Arm;
@@ -122,6 +123,7 @@ impl Runner<'_> {
             agent: agent.as_mut(),
             meter,
             cgroup: cgroup.as_ref(),
+            doze: (purpose == Purpose::Long).then(|| Doze::on(&journal_path(scratch.path(), 0))).flatten(),
             guard: Guard::new(&self.bounds, limit, arm == Arm::Profiled),
         };
         let Watched { ending, lasted, room } = watch.until_over(probes.as_deref_mut(), tick)?;
@@ -170,7 +172,7 @@ impl Runner<'_> {
             wait: if (load.lanes() as usize) < self.cpus { Wait::Spin } else { Wait::Sleep },
             phases: self.plan.phases(purpose, arm),
             sample_every: self.plan.sample_every(purpose),
-            journal: scratch.join(format!("workload-{index}.jsonl")),
+            journal: journal_path(scratch, index),
         };
         let mut command = command(&parts.workload, parts);
         command.arg(serde_json::to_string(&job)?);
@@ -193,6 +195,10 @@ impl Runner<'_> {
             (Reader::open(&job.journal)?, self.launcher.as_ref().filter(|_| arm == Arm::Profiled));
         Ok(Worker::new(Subject::start(command, &job.journal.with_extension("log"), recipe, cgroup)?, journal))
     }
+}
+
+fn journal_path(scratch: &Path, index: u32) -> PathBuf {
+    scratch.join(format!("workload-{index}.jsonl"))
 }
 
 /// The kernel killed something in the trial's cgroup. A launcher passes on the workload's death as 128 + 9.

@@ -13,6 +13,7 @@ use super::worker::Worker;
 use crate::evidence::{Ending, Stage, Stop};
 use crate::host::cgroup::Limited;
 use crate::host::deadline::{Deadline, pause};
+use crate::host::doze::Doze;
 use crate::host::meter::{Meter, cpu_of};
 use crate::host::tool;
 use crate::plan::gpu::Plan;
@@ -39,6 +40,8 @@ pub struct Watch<'a, 'agent> {
     pub meter: Option<Meter>,
     pub guard: Guard<'a>,
     pub cgroup: Option<&'a Limited>,
+    /// On the first process's journal, for the launches of a long trial.
+    pub doze: Option<Doze>,
 }
 
 pub struct Watched {
@@ -57,7 +60,9 @@ impl Watch<'_, '_> {
         let mut room = None;
         loop {
             self.workers.iter_mut().for_each(|worker| worker.release(probes.as_deref_mut(), self.library));
-            memory = self.poll(pause())?.or(memory);
+            let launching = self.workers.iter().all(|worker| worker.stage() == Stage::Launching);
+            let waited = self.doze.as_ref().filter(|_| launching).map_or_else(pause, Doze::take);
+            memory = self.poll(waited)?.or(memory);
             let lasted = launched_at.map_or(Duration::ZERO, |at| at.elapsed());
             if let Some(ending) = self.ending()? {
                 return Ok(Watched { ending, lasted, room });
