@@ -20,7 +20,7 @@ use selftest::parts::Parts;
 use selftest_bpf::{Probes, RunTimeStats, Sampler, inventory};
 
 /// Each figure is the median of this many runs.
-const RUNS: usize = 3;
+const RUNS: usize = 5;
 const PLANTED_NS: [f64; 3] = [1000.0, 5000.0, 25_000.0];
 
 /// A row's name, goal and unit, and its figure in one run.

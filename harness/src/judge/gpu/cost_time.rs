@@ -38,6 +38,12 @@ impl CpuCost {
     }
 }
 
+/// Interrupts and a hypervisor stall a thread unseen, in every round alike, and only ever lengthen a timed call.
+pub fn less_stalls(timed: Estimate) -> Estimate {
+    const STALLED_SHARE: f64 = 0.03;
+    Estimate { low: timed.low - STALLED_SHARE * timed.value.max(0.0), ..timed }
+}
+
 pub fn nanos(duration: Duration) -> f64 {
     duration.as_nanos() as f64
 }
@@ -59,7 +65,7 @@ pub fn cpu_cost(case: Case) -> Option<CpuCost> {
     // A launch call is timed by the wall clock, and all the time spent waiting for a CPU may have fallen inside one.
     let waited =
         Estimate::per_kernel(&profiled, |window| nanos(window.cpu_wait.min(window.in_launch)))?.value;
-    let in_launch = added(|window| window.in_launch)?;
+    let in_launch = less_stalls(added(|window| window.in_launch)?);
     Some(CpuCost {
         in_launch: Estimate { low: in_launch.low - waited, ..in_launch },
         background: added(|window| window.background_cpu)?,

@@ -25,11 +25,11 @@ pub fn all(case: Case) -> Metrics {
     let usual = |arm, figure: fn(&Trial) -> f64| estimated(Estimate::median(rounds(arm).map(figure)));
     let compared = |figure: fn(&Trial) -> f64, compare: fn(f64, f64) -> f64| {
         let pairs = rounds(Arm::Profiled).zip(rounds(Arm::Baseline));
-        estimated(Estimate::median(
-            pairs.map(|(profiled, baseline)| compare(figure(profiled), figure(baseline))),
-        ))
+        Estimate::median(pairs.map(|(profiled, baseline)| compare(figure(profiled), figure(baseline))))
     };
-    let added = |figure| compared(figure, |profiled, baseline| profiled - baseline);
+    let added = |figure| {
+        estimated(compared(figure, |profiled, baseline| profiled - baseline).map(cost_time::less_stalls))
+    };
     let cpu = cost_time::cpu_cost(case);
     let whole = long.and_then(|long| windows(&long.series(Role::Measured), 1).pop());
     let share =
@@ -77,7 +77,9 @@ pub fn all(case: Case) -> Metrics {
         gpu_memory_added_bytes: gpu_memory_added(case).and_then(Metric::exact),
         flat_out_baseline_per_sec: usual(Arm::Baseline, flat_out_rate),
         flat_out_profiled_per_sec: usual(Arm::Profiled, flat_out_rate),
-        throughput_lost_share: compared(flat_out_rate, |profiled, baseline| 1.0 - profiled / baseline),
+        throughput_lost_share: estimated(compared(flat_out_rate, |profiled, baseline| {
+            1.0 - profiled / baseline
+        })),
         memory_bytes_per_kernel: estimated(growth::growth(case).map(|growth| growth.bytes_per_kernel)),
         memory_peak_bytes: peak(|sample| sample.memory.bytes),
         memory_baseline_bytes: usual(Arm::Baseline, peak_bytes),
