@@ -8,6 +8,7 @@ use std::time::Duration;
 use selftest_protocol::clock;
 use selftest_protocol::memory::Memory;
 use selftest_protocol::sample::Sample;
+use selftest_protocol::small_file;
 
 use crate::lane::Progress;
 
@@ -29,7 +30,7 @@ impl WatchedThread {
 
     /// Zero on a kernel that does not keep the figure.
     fn cpu_wait(&self) -> Duration {
-        let text = fs::read_to_string(&self.schedstat).unwrap_or_default();
+        let text = small_file::read(&self.schedstat).unwrap_or_default();
         Duration::from_nanos(text.split(' ').nth(1).and_then(|field| field.parse().ok()).unwrap_or(0))
     }
 }

@@ -3,7 +3,7 @@
 use std::thread;
 use std::time::Duration;
 
-use selftest_protocol::clock::now_ns;
+use selftest_protocol::clock::{now_ns, shortest_gap_ns};
 use selftest_protocol::workload::Wait;
 
 use crate::absence::AbsenceClock;
@@ -35,7 +35,12 @@ impl Pacer {
         // Without this the kernel may add 50 µs to each sleep of this thread.
         // SAFETY: the call takes only numbers.
         unsafe { libc::prctl(libc::PR_SET_TIMERSLACK, 1 as libc::c_ulong) };
-        Self { start_ns, period_ns: 1e9 / beats_per_sec, wait, shortest_gap_ns: shortest_gap_ns() }
+        Self {
+            start_ns,
+            period_ns: 1e9 / beats_per_sec,
+            wait,
+            shortest_gap_ns: shortest_gap_ns(reading_ns()),
+        }
     }
 
     pub fn due_ns(&self, beat: u64) -> u64 {
@@ -83,16 +88,15 @@ impl Pacer {
     }
 }
 
-/// A step of a spin is a gap if it takes ten times as long as reading the clock, and at least a microsecond.
-fn shortest_gap_ns() -> u64 {
+/// How long it takes to read the clock.
+fn reading_ns() -> u64 {
     const READINGS: u64 = 16;
     let time_readings = |_| {
         let began = now_ns();
         let ended = (0..READINGS).map(|_| now_ns()).max().unwrap_or(began);
         ended.saturating_sub(began) / READINGS
     };
-    let reading_ns = (0..4).map(time_readings).min().unwrap_or(0);
-    (reading_ns * 10).max(1000)
+    (0..4).map(time_readings).min().unwrap_or(0)
 }
 
 #[cfg(test)]

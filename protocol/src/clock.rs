@@ -17,3 +17,9 @@ pub fn read_ns(clock: libc::clockid_t) -> io::Result<u64> {
     }
     Ok(time.tv_sec.cast_unsigned() * 1_000_000_000 + time.tv_nsec.cast_unsigned())
 }
+
+/// The shortest step of a spin that is a gap, in which the machine took the CPU: ten times as long as a reading of the
+/// clock, and at least a microsecond.
+pub fn shortest_gap_ns(reading_ns: u64) -> u64 {
+    reading_ns.saturating_mul(10).max(1000)
+}

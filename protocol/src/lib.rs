@@ -13,6 +13,7 @@ pub mod marks;
 pub mod memory;
 pub mod queue;
 pub mod sample;
+pub mod small_file;
 pub mod survey;
 pub mod throttled_cache;
 pub mod workload;

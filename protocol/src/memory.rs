@@ -1,11 +1,12 @@
 //! The memory of a process.
 
 use std::fmt::Display;
+use std::io;
 use std::ops::Add;
-use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
+use crate::small_file;
 use crate::throttled_cache::ThrottledCache;
 
 /// Follows the memory of some processes: exactly now and then, and by the kernel's running counts in between.
@@ -50,7 +51,7 @@ impl Memory {
 
     /// `smaps_rollup` is exact, and takes longer the more memory there is. It is only for the process's owner to read.
     fn exactly(process: impl Display + Copy) -> io::Result<Self> {
-        let Ok(text) = fs::read_to_string(format!("/proc/{process}/smaps_rollup")) else {
+        let Ok(text) = small_file::read(format!("/proc/{process}/smaps_rollup")) else {
             return Self::roughly(process);
         };
         Ok(Self::from_fields(&text, ["Rss", "Swap"], ["Anonymous", "Pss_Shmem"]))
@@ -58,8 +59,8 @@ impl Memory {
 
     /// The counters in `status` can lag by a megabyte on a machine with many CPUs.
     pub fn roughly(process: impl Display) -> io::Result<Self> {
-        let text = fs::read(format!("/proc/{process}/status"))?;
-        Ok(Self::from_fields(&String::from_utf8_lossy(&text), ["VmRSS", "VmSwap"], ["RssAnon", "RssShmem"]))
+        let text = small_file::read(format!("/proc/{process}/status"))?;
+        Ok(Self::from_fields(&text, ["VmRSS", "VmSwap"], ["RssAnon", "RssShmem"]))
     }
 
     fn from_fields(text: &str, [resident, swapped]: [&str; 2], [anonymous, shared]: [&str; 2]) -> Self {

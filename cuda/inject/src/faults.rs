@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use memmap2::MmapOptions;
-use selftest_protocol::clock::{now_ns, read_ns};
+use selftest_protocol::clock::{now_ns, read_ns, shortest_gap_ns};
 use selftest_protocol::injection::Fault;
 
 /// A hang or a crash comes at this launch call, so that there is something recorded to survive it.
@@ -76,15 +76,22 @@ pub fn records_to_drop(faults: &[Fault], earlier: u64, count: u64) -> u64 {
     faults.iter().map(dropped).sum()
 }
 
-/// Reading the clock takes time too: one reading lies outside the measured span, and the loop overshoots by half
-/// of another. Both count towards the cost.
+/// Spends so much time on the CPU, as real work would: a gap in which the machine took the CPU does not count.
+///
+/// Reading the clock takes time too. One reading lies outside the measured span, and the loop overshoots by half of
+/// another. Both count towards the cost.
 fn burn(cost_ns: u64) {
-    let start = now_ns();
-    let (mut now, mut reading) = (start, u64::MAX);
+    let mut now = now_ns();
+    let mut reading_ns = u64::MAX;
+    let mut spent_ns = 0;
     loop {
         let before = std::mem::replace(&mut now, now_ns());
-        reading = reading.min(now - before);
-        if now - start + reading * 3 / 2 >= cost_ns {
+        let step_ns = now - before;
+        reading_ns = reading_ns.min(step_ns);
+        if step_ns < shortest_gap_ns(reading_ns) {
+            spent_ns += step_ns;
+        }
+        if spent_ns + reading_ns * 3 / 2 >= cost_ns {
             return;
         }
     }

@@ -12,7 +12,8 @@ use crate::record::Stop;
 
 /// This is kept back from the timeout for killing, cleaning up and reporting.
 const RESERVE: Duration = Duration::from_millis(250);
-const POLL: Duration = Duration::from_millis(10);
+const POLL: Duration = Duration::from_millis(5);
+const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 
 /// A workload that ends itself does so at least this long after the deadline.
 pub const OUTLIVED_BY: Duration = Duration::from_secs(1);
@@ -91,5 +92,5 @@ fn is_under_nohup() -> bool {
 pub fn pause() -> Duration {
     let start = Instant::now();
     std::thread::sleep(POLL);
-    start.elapsed().min(POLL * 10)
+    start.elapsed().min(LONGEST_PAUSE)
 }

@@ -1,4 +1,4 @@
-//! Sleeps until a file is written to. Waking a hundred times a second would be most of what metering costs.
+//! Sleeps until a file is written to. Waking hundreds of times a second would be most of what metering costs.
 
 use std::os::fd::AsFd;
 use std::path::Path;

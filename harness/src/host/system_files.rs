@@ -3,10 +3,11 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use selftest_protocol::small_file;
+
 /// The file's text, trimmed. A name in it may have bytes that are not UTF-8, and those are replaced.
 pub fn read_text(path: impl AsRef<Path>) -> Option<String> {
-    let bytes = fs::read(path).ok()?;
-    Some(String::from_utf8_lossy(&bytes).trim_matches(|c: char| c.is_whitespace() || c == '\0').into())
+    Some(small_file::read(path).ok()?.trim_matches(|c: char| c.is_whitespace() || c == '\0').into())
 }
 
 /// The rest of the line that starts with `key`.

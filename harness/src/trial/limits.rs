@@ -10,7 +10,10 @@ use crate::plan::Arm;
 use crate::record::Ending;
 use crate::units::Bytes;
 
-const LOOK_EVERY: Duration = Duration::from_millis(100);
+/// The guard looks more seldom the more room there is, within these, as if memory could fill at so many bytes a second.
+const LEAST_BETWEEN_LOOKS: Duration = Duration::from_millis(100);
+const MOST_BETWEEN_LOOKS: Duration = Duration::from_secs(1);
+const FASTEST_GROWTH: f64 = 10e9;
 
 /// The memory that a trial may take. By default there is no limit.
 #[derive(Clone, Copy, Default)]
@@ -35,7 +38,7 @@ pub struct MemoryGuard<'a> {
     arm: Arm,
     ceiling: Option<Bytes>,
     external_agent: Option<&'a AgentMargin>,
-    looked: Instant,
+    next_look: Instant,
     gpu_at_first: Option<GpuMemory>,
     gpu_is_filling: bool,
 }
@@ -50,7 +53,7 @@ impl<'a> MemoryGuard<'a> {
             arm,
             ceiling: [asked, limits.safe].into_iter().flatten().min(),
             external_agent: if arm == Arm::Profiled { limits.external_agent } else { None },
-            looked: Instant::now(),
+            next_look: Instant::now() + LEAST_BETWEEN_LOOKS,
             gpu_at_first: None,
             gpu_is_filling: false,
         }
@@ -70,17 +73,27 @@ impl<'a> MemoryGuard<'a> {
         if self.gpu_is_filling {
             return Some(Ending::FilledGpu);
         }
-        if self.looked.elapsed() < LOOK_EVERY {
+        if Instant::now() < self.next_look {
             return None;
         }
-        self.looked = Instant::now();
-        if let Some(ceiling) = self.ceiling
-            && self.held_by(ours).0 + rest.0 > ceiling.0
-        {
-            return Some(Ending::Outgrew { ceiling });
+        let mut room = u64::MAX;
+        if let Some(ceiling) = self.ceiling {
+            match ceiling.0.checked_sub(self.held_by(ours).0 + rest.0) {
+                Some(left) => room = left,
+                None => return Some(Ending::Outgrew { ceiling }),
+            }
         }
-        let margin = self.external_agent?;
-        if margin.cgroup.room()? < margin.least_room { Some(Ending::Spared) } else { None }
+        if let Some(margin) = self.external_agent
+            && let Some(agents_room) = margin.cgroup.room()
+        {
+            match agents_room.0.checked_sub(margin.least_room.0) {
+                Some(left) => room = room.min(left),
+                None => return Some(Ending::Spared),
+            }
+        }
+        let time_to_fill = Duration::from_secs_f64(room as f64 / FASTEST_GROWTH);
+        self.next_look = Instant::now() + time_to_fill.clamp(LEAST_BETWEEN_LOOKS, MOST_BETWEEN_LOOKS);
+        None
     }
 
     fn held_by(&self, pids: &[u32]) -> Bytes {

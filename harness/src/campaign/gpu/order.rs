@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::io;
+use std::thread;
 use std::time::Duration;
 
 use selftest_bpf::Probes;
@@ -61,8 +62,8 @@ impl<'a> GpuCampaign<'a> {
     pub fn run_trials(&mut self) -> Result<(), Halt> {
         let plan = self.trials.plan;
         let log = plan.profiler.agent.as_ref().and_then(|agent| agent.log.as_deref()).map(AgentLog::from_now);
-        self.trial(Purpose::WarmUp, Arm::Baseline, None)?;
-        self.observe()?;
+        let probes = self.warm_up()?;
+        self.observe(probes)?;
         self.measure(plan.round_pairs)?;
         for _ in 0..MOST_REPEATS {
             let has_time = self.trials.runner.deadline.left() > plan.expected_length() * 2;
@@ -78,9 +79,17 @@ impl<'a> GpuCampaign<'a> {
         }
     }
 
+    /// The probes are loaded meanwhile, since that takes as long as this trial, which is not timed.
+    fn warm_up(&mut self) -> Result<LoadedProbes, Halt> {
+        thread::scope(|scope| {
+            let loading = thread::Builder::new().spawn_scoped(scope, campaign::load_probes)?;
+            self.trial(Purpose::WarmUp, Arm::Baseline, None)?;
+            Ok(loading.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        })
+    }
+
     /// Runs the trials that carry probes. None is left attached for the trials that are timed.
-    fn observe(&mut self) -> Result<(), Halt> {
-        let probes = campaign::load_probes();
+    fn observe(&mut self, probes: LoadedProbes) -> Result<(), Halt> {
         // A launcher's CPU side can be judged even where its GPU side cannot.
         let is_cpu_first = self.trials.launcher.is_some();
         if is_cpu_first {
