@@ -44,7 +44,14 @@ struct pt_regs {
     u64 unused;
 };
 
+struct sched_entity {
+    u64 sum_exec_runtime;
+};
+
 struct task_struct {
+    struct sched_entity se;
+    u64 utime, stime;
+    int exit_code;
     void *stack;
     struct vm_struct *stack_vm_area;
     int tgid;

@@ -6,6 +6,7 @@
 pub mod access;
 mod canary;
 mod error;
+mod family;
 mod inventory;
 mod kinds;
 mod life;
@@ -20,6 +21,7 @@ mod ticks;
 
 pub use access::has_hardware_counters;
 pub use error::Error;
+pub use family::{EndedThread, FamilyChange, FamilyEvent, FamilyProbes};
 pub use inventory::{Inventory, Link, Map, Program, RunTimeStats, inventory, perf_events_held};
 pub use life::{LifeEvent, LifeKind};
 pub use probes::Probes;

@@ -4,6 +4,8 @@ use serde::{Serialize, Serializer};
 
 pub const GPUS: CheckId = CheckId::Other { group: "qualify", name: "qualify.gpus" };
 pub const SIMULATED: CheckId = CheckId::Other { group: "qualify", name: "qualify.simulated" };
+pub const COMMAND_RAN: CheckId = CheckId::Other { group: "Ran", name: "command.ran" };
+pub const COMMAND_COVERED: CheckId = CheckId::Other { group: "Delivered", name: "command.covered" };
 /// This one is only in the report of a run that was stopped.
 pub const COMPLETE: CheckId = CheckId::Other { group: "qualify", name: "qualify.complete" };
 

@@ -110,7 +110,7 @@ pub fn parse_share(text: &str) -> Result<f64, QuantityError> {
 }
 
 /// An amount of memory.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Bytes(pub u64);
 
 impl FromStr for Bytes {

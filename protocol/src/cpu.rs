@@ -51,6 +51,9 @@ pub enum Shape {
     Exec,
     LateLibrary,
     Signals,
+    /// Only the Python workload has these two.
+    Spawn,
+    Callbacks,
 }
 
 /// The harness moves the workload through these, in order.
@@ -81,6 +84,10 @@ pub enum Event {
     Left {
         cpu: Duration,
         leaf_calls: [u64; 3],
+    },
+    /// The training loop ran this many matrix products while it was measured.
+    Operated {
+        count: u64,
     },
     /// How many of its own timer signals reached its own handlers.
     Signalled {

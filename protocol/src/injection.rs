@@ -40,6 +40,9 @@ pub struct Recording {
     pub device_buffers: Option<u32>,
     /// The records after which an activity buffer counts as full. `None` is as many as fit.
     pub records_per_buffer: Option<u32>,
+    /// It counts the records of every kernel, and not only those of our native workload.
+    #[serde(default)]
+    pub counts_any_kernel: bool,
     pub faults: Vec<Fault>,
 }
 

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use cudarc::cupti::sys::{CUpti_ActivityKernel9, CUpti_ActivityKind};
 use selftest_protocol::counters::{Counter, SharedCounters};
-use selftest_protocol::injection::Fault;
+use selftest_protocol::injection::Recording;
 use selftest_protocol::workload::{SPIN_KERNEL, TICK_KERNEL};
 
 use crate::cupti::Cupti;
@@ -26,7 +26,7 @@ pub unsafe fn is_known_kernel(name: *const c_char) -> bool {
 pub unsafe fn count_records(
     cupti: &Cupti,
     counters: &SharedCounters,
-    faults: &[Fault],
+    recording: &Recording,
     buffer: *mut u8,
     valid: usize,
 ) -> u64 {
@@ -40,7 +40,7 @@ pub unsafe fn count_records(
             let kernel = record.cast::<CUpti_ActivityKernel9>();
             let is_kernel = record.cast::<u32>().read()
                 == CUpti_ActivityKind::CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL as u32;
-            if is_kernel && is_known_kernel((*kernel).name) {
+            if is_kernel && (recording.counts_any_kernel || is_known_kernel((*kernel).name)) {
                 known += 1;
                 bad_times += u64::from((*kernel).start == 0 || (*kernel).end < (*kernel).start);
                 if (*kernel).start == 0 && (*kernel).end == 0 {
@@ -55,8 +55,8 @@ pub unsafe fn count_records(
     {
         counters.set(Counter::FirstUntimedRecord, earlier + position);
     }
-    let kept = known.saturating_sub(faults::records_to_drop(faults, earlier, known));
-    faults::on_records(faults, known);
+    let kept = known.saturating_sub(faults::records_to_drop(&recording.faults, earlier, known));
+    faults::on_records(&recording.faults, known);
     counters.add(Counter::KernelRecords, kept);
     counters.add(Counter::BadTimestamps, bad_times);
     kept

@@ -257,13 +257,7 @@ unsafe extern "C" fn on_buffer_completed(
     with_recorder(|recorder| {
         // SAFETY: CUPTI has just given this buffer back, with `valid` bytes of records.
         let kept = unsafe {
-            activity::count_records(
-                &recorder.cupti,
-                &recorder.counters,
-                &recorder.recording.faults,
-                buffer,
-                valid,
-            )
+            activity::count_records(&recorder.cupti, &recorder.counters, recorder.recording, buffer, valid)
         };
         // SAFETY: it is a buffer that we lent, and its records have been read.
         unsafe { recorder.pool.take_back(buffer) };

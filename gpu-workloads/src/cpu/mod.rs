@@ -54,6 +54,7 @@ fn take_shape(job: &Job, stage: &Stage) -> io::Result<()> {
             stage.spin(plain)?;
             stage.journal.append(&signals::stop()?)
         }
+        Shape::Spawn | Shape::Callbacks => Err(io::Error::other("only the Python workload has this shape")),
     }
 }
 

@@ -27,7 +27,7 @@ pub use convert::{ConvertError, Converted, Converter, ConverterCommand, RunConve
 pub use error::Error;
 pub use format::{Event, FileType, Folder, FormatSpec, GpuApi, Unfinished};
 pub use formats::Format;
-pub use formats::folded::read_folded;
+pub use formats::folded::{read_folded, write_folded};
 pub use formats::nsys::read_nsys;
 pub use formats::otlp::read_otlp;
 pub use formats::perf::read_perf_script;

@@ -31,7 +31,7 @@ pub struct Stack {
 pub struct Frame {
     /// The name has no `+0x` offset. It is `None` if the profiler did not resolve it.
     pub function: Option<String>,
-    /// This is the executable or library, not the source file.
+    /// This is the executable or library. Only a Python function has its source file here.
     pub file: Option<String>,
     pub address: Option<Address>,
 }
@@ -86,6 +86,25 @@ impl Frame {
         self.file.as_deref() == Some(Self::INLINED_FILE)
     }
 
+    /// Whether it is of a function that is written in Python, as perf, py-spy or an OpenTelemetry agent shows that.
+    pub fn is_python(&self) -> bool {
+        let is_named_so = |name: &str| {
+            name.starts_with("py::") || [".py:", ".py)", " (<"].iter().any(|part| name.contains(part))
+        };
+        self.function.as_deref().is_some_and(is_named_so)
+            || self.file.as_deref().is_some_and(is_python_source)
+    }
+
+    /// Whether it is in the Python interpreter's own native code.
+    pub fn is_in_interpreter(&self) -> bool {
+        let file = self.file.as_deref().and_then(|file| file.rsplit('/').next()).unwrap_or_default();
+        let is_its_file = file.starts_with("libpython")
+            || file
+                .strip_prefix("python")
+                .is_some_and(|rest| rest.chars().all(|c| c.is_ascii_digit() || ".t".contains(c)));
+        is_its_file || self.function.as_deref().is_some_and(|name| name.contains("PyEval_EvalFrame"))
+    }
+
     /// Drops what profilers write in place of a name, or add to one.
     pub(crate) fn new(function: &str, file: &str, address: Option<Address>) -> Self {
         let function = match function.rsplit_once("+0x") {
@@ -103,6 +122,11 @@ impl Frame {
     pub(crate) fn bytes(&self) -> usize {
         size_of::<Self>() + self.function.iter().chain(&self.file).map(String::len).sum::<usize>()
     }
+}
+
+/// Code that has no file is given a name in angle brackets, such as `<string>`.
+pub(crate) fn is_python_source(file: &str) -> bool {
+    file.ends_with(".py") || file.starts_with("<frozen ") || ["<string>", "<stdin>"].contains(&file)
 }
 
 fn real_name(name: &str) -> Option<String> {

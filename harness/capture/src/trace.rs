@@ -39,6 +39,9 @@ pub struct Session {
     pub as_root: bool,
     pub has_gpu: bool,
     pub has_gpu_metrics: bool,
+    /// Whether it was asked for whole stacks, where the file tells that from a stack of one frame.
+    #[serde(default)]
+    pub has_call_chains: bool,
 }
 
 /// What a trace holds of one process, besides its stacks.
@@ -70,6 +73,15 @@ pub struct Traced {
     pub graph_launches: u64,
     /// The time on a CPU, which its context switches give.
     pub on_cpu_ns: u64,
+    /// The time in calls that wait for a socket's other end.
+    #[serde(default)]
+    pub socket_wait_ns: u64,
+    /// The name that its first thread had last. A process's own name may be from before an exec.
+    #[serde(default)]
+    pub main_thread: Option<String>,
+    /// The end of its standard error, where the tool stores that.
+    #[serde(default)]
+    pub error_output: Option<String>,
     /// Whether it had the threads that the tool's library starts.
     pub has_tool_threads: bool,
 }
@@ -142,6 +154,9 @@ impl Traced {
         add(&mut self.kernel_launches, other.kernel_launches);
         add(&mut self.graph_launches, other.graph_launches);
         add(&mut self.on_cpu_ns, other.on_cpu_ns);
+        add(&mut self.socket_wait_ns, other.socket_wait_ns);
+        self.main_thread = self.main_thread.take().or(other.main_thread);
+        self.error_output = self.error_output.take().or(other.error_output);
         self.has_tool_threads |= other.has_tool_threads;
         add_all(&mut self.kernels, other.kernels);
         add_all(&mut self.ranges, other.ranges);

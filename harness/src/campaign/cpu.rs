@@ -1,18 +1,20 @@
 //! `selftest cpu`, whose trials are also a part of `selftest gpu`.
 
 use std::io;
+use std::path::Path;
 use std::time::Duration;
 
 use super::launcher::{self, Bisect, Target};
 use super::{LoadedProbes, Watcher};
 use crate::host::deadline::{Deadline, OUTLIVED_BY};
 use crate::host::found_agent::FoundAgent;
+use crate::host::interpreter::{self, Needs};
 use crate::host::limits::{self, NodeLimits};
 use crate::host::node;
 use crate::host::run_folder::RunFolder;
 use crate::judge::launcher::{Gpu, breaks};
 use crate::plan::cpu::{BASELINE_LENGTH, BISECT_LENGTH, CpuPlan, CpuScenario};
-use crate::plan::{Arm, Purpose};
+use crate::plan::{Arm, Purpose, WorkloadChoice};
 use crate::profiler::Profiler;
 use crate::profiler::launcher::LauncherConfig;
 use crate::profiler::need::Need;
@@ -25,6 +27,9 @@ use crate::record::{Ending, Stop};
 use crate::trial::attachment::{AttachedAgent, Attachment};
 use crate::trial::{Progress, Runner, Step, Trial};
 use crate::workload::chain::Chain;
+use crate::workload::python::PythonChain;
+use crate::workload::torch::Training;
+use crate::workload::{Spin, Workload};
 
 pub fn run(scenario: &CpuScenario, timeout: Duration, watcher: Watcher) -> io::Result<CpuRecord> {
     let CpuScenario { profiler, plan } = scenario;
@@ -53,7 +58,7 @@ pub fn run(scenario: &CpuScenario, timeout: Duration, watcher: Watcher) -> io::R
     Ok(CpuRecord { profiler: profiler.clone(), plan: plan.clone(), run, setup, trials })
 }
 
-fn blocked_by(obstacle: ProfilerObstacle) -> Setup {
+pub(super) fn blocked_by(obstacle: ProfilerObstacle) -> Setup {
     Setup { obstacle: Some(obstacle), ..Setup::default() }
 }
 
@@ -79,6 +84,20 @@ pub struct CpuCampaign<'a> {
 
 impl CpuCampaign<'_> {
     fn run_alone(&mut self, setup: &mut Setup) -> io::Result<CpuTrials> {
+        let wanted = match &self.plan.workload {
+            WorkloadChoice::Native => None,
+            WorkloadChoice::Python(name) => Some((name, Needs::Nothing)),
+            WorkloadChoice::Torch(name) => Some((name, Needs::Torch)),
+        };
+        if let Some((name, needs)) = wanted {
+            match interpreter::find(name, needs, self.runner.folder, self.runner.deadline)? {
+                Ok(interpreter) => setup.interpreter = Some(interpreter),
+                Err(obstacle) => {
+                    setup.obstacle = Some(ProfilerObstacle::Python(obstacle));
+                    return Ok(CpuTrials::default());
+                }
+            }
+        }
         let found = FoundAgent::find(&self.plan.agent);
         if let Ok(FoundAgent::ToStart { program, .. }) = &found {
             setup.launcher = launcher::survey(self.profiler, program, Target::Cpu, self.runner)?;
@@ -115,15 +134,17 @@ impl CpuCampaign<'_> {
             return Ok(trials);
         }
 
-        if trials.baseline.insert(self.baseline()?).ending != Ending::Clean {
+        let python =
+            setup.interpreter.as_ref().map(|interpreter| interpreter.executable.clone()).unwrap_or_default();
+        if trials.baseline.insert(self.baseline(&python)?).ending != Ending::Clean {
             return Ok(trials);
         }
         let config = attachment.launcher.clone();
-        let profiled = trials.profiled.insert(self.profiled(attachment, probes)?);
+        let profiled = trials.profiled.insert(self.profiled(attachment, probes, &python)?);
         if let (Some(config), Some(evidence)) = (config, &mut setup.launcher)
             && profiled.launches().iter().any(|launch| breaks(launch, Gpu::Real))
         {
-            self.bisect(&config, evidence)?;
+            self.bisect(&config, evidence, &python)?;
         }
         Ok(trials)
     }
@@ -141,27 +162,39 @@ impl CpuCampaign<'_> {
         }
     }
 
-    fn chain(&self, length: Duration) -> Chain {
+    /// The native chain has no use for `interpreter`.
+    fn chain<'a>(&self, length: Duration, interpreter: &'a Path) -> Box<dyn Workload + 'a> {
         let lifetime = self.runner.deadline.left() + OUTLIVED_BY;
-        Chain { shape: self.plan.shape, frame_pointers: self.plan.frame_pointers, length, lifetime }
+        let spin =
+            Spin { shape: self.plan.shape, frame_pointers: self.plan.frame_pointers, length, lifetime };
+        match self.plan.workload {
+            WorkloadChoice::Native => Box::new(Chain(spin)),
+            WorkloadChoice::Python(_) => Box::new(PythonChain { spin, interpreter }),
+            WorkloadChoice::Torch(_) => Box::new(Training { spin, interpreter }),
+        }
     }
 
-    fn baseline(&mut self) -> io::Result<TrialRecord> {
+    fn baseline(&mut self, python: &Path) -> io::Result<TrialRecord> {
         (self.watcher)("CPU chain without the profiler", Duration::ZERO, None);
-        let chain = self.chain(BASELINE_LENGTH);
-        self.runner.run(Trial::new(Purpose::WarmUp, Arm::Baseline, &chain), &mut |_| ())
+        let chain = self.chain(BASELINE_LENGTH, python);
+        self.runner.run(Trial::new(Purpose::WarmUp, Arm::Baseline, &*chain), &mut |_| ())
     }
 
-    fn profiled(&mut self, attachment: Attachment, probes: &LoadedProbes) -> io::Result<TrialRecord> {
+    fn profiled(
+        &mut self,
+        attachment: Attachment,
+        probes: &LoadedProbes,
+        python: &Path,
+    ) -> io::Result<TrialRecord> {
         let starting = match attachment.launcher {
             Some(_) => "starting the CPU chain under the profiler",
             None => "waiting for the profiler to sample",
         };
-        let chain = self.chain(self.plan.duration);
+        let chain = self.chain(self.plan.duration, python);
         let trial = Trial {
             attachments: vec![attachment],
             sampler_probes: probes.as_ref().ok(),
-            ..Trial::new(Purpose::Probed, Arm::Profiled, &chain)
+            ..Trial::new(Purpose::Probed, Arm::Profiled, &*chain)
         };
         (self.watcher)(starting, Duration::ZERO, None);
         self.runner.run(trial, &mut |Progress { step, elapsed, .. }| {
@@ -170,18 +203,25 @@ impl CpuCampaign<'_> {
                 Step::Working => "CPU chain under the profiler",
                 Step::Finishing => "waiting for the profiler's output",
             };
-            (self.watcher)(step, elapsed.min(chain.length), None);
+            (self.watcher)(step, elapsed.min(self.plan.duration), None);
         })
     }
 
-    fn bisect(&mut self, whole: &LauncherConfig, evidence: &mut LauncherEvidence) -> io::Result<()> {
+    fn bisect(
+        &mut self,
+        whole: &LauncherConfig,
+        evidence: &mut LauncherEvidence,
+        python: &Path,
+    ) -> io::Result<()> {
         (self.watcher)(launcher::BISECTING, self.plan.duration, None);
-        let chain = self.chain(BISECT_LENGTH);
+        let chain = self.chain(BISECT_LENGTH, python);
         let attempt = &mut |config| {
             let attachment =
                 Attachment { launcher: Some(config), reads_output: true, ..Attachment::of(self.profiler) };
-            let trial =
-                Trial { attachments: vec![attachment], ..Trial::new(Purpose::Probed, Arm::Profiled, &chain) };
+            let trial = Trial {
+                attachments: vec![attachment],
+                ..Trial::new(Purpose::Probed, Arm::Profiled, &*chain)
+            };
             self.runner.run(trial, &mut |_| ())
         };
         evidence.bisect = Bisect { runner: self.runner, gpu: Gpu::Real, attempt }.run(whole)?;

@@ -64,7 +64,10 @@ fn file_type(file: &Path) -> Result<FileType, InspectError> {
             format!("a folder with no {} file", titles.join(" or "))
         }
         Ok(None) => format!("unknown format; we read {} stacks", readable_file_types("and")),
-        Err(Error::Empty) => "the file is empty".into(),
+        Err(Error::Empty) => {
+            "the file is empty; its profiler may have been killed while it wrote, so give it time to finish"
+                .into()
+        }
         Err(_) if matches!(file.try_exists(), Ok(false)) => "no such file".into(),
         Err(error) => masked(&error.to_string()),
     };

@@ -7,6 +7,7 @@ pub mod gpu;
 pub mod inspect;
 pub mod launcher;
 pub mod qualify;
+pub mod run;
 pub mod sweep;
 pub mod version;
 

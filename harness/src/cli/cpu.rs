@@ -11,8 +11,10 @@ use super::output::OutputOptions;
 use super::profiler::ProfilerOptions;
 use super::progress::Progress;
 use super::require::RequireOptions;
+use super::workload::WorkloadOptions;
 use super::{Error, Mistake, parse_timeout};
 use crate::campaign;
+use crate::plan::WorkloadChoice;
 use crate::plan::cpu::CpuScenario;
 use crate::record::command::{CommandRecord, Record};
 use crate::report::Verdict;
@@ -21,6 +23,9 @@ use crate::units::parse_duration;
 
 #[derive(Args)]
 pub struct Options {
+    #[command(flatten)]
+    workload: WorkloadOptions,
+
     /// What the workload does. Each shape but the first breaks some real profiler
     #[arg(long, default_value = "plain", value_parser = shapes())]
     shape: Shape,
@@ -57,14 +62,35 @@ fn shapes() -> impl TypedValueParser<Value = Shape> {
         ("plain", "One thread, four frames"),
         ("deep", "200 more frames"),
         ("large-frames", "A frame of 128 KiB"),
-        ("threads", "32 threads, started after the profiler"),
+        ("threads", "32 threads, or 8 in Python, started after the profiler"),
         ("fork", "A child that forks and does not exec"),
         ("exec", "A child that forks and execs"),
         ("late-library", "Leaves in a library that is loaded after the profiler has started"),
         ("signals", "A program that uses SIGPROF and SIGALRM itself"),
+        ("spawn", "Python only: a child that multiprocessing spawns"),
+        ("callbacks", "Python only: Python called back from C, 40 times over"),
     ];
     PossibleValuesParser::new(shapes.map(|(name, help)| PossibleValue::new(name).help(help)))
         .try_map(|name| serde_json::from_value(name.into()))
+}
+
+fn check_shape(shape: Shape, workload: &WorkloadChoice) -> Result<(), Mistake> {
+    use Shape::{Callbacks, Deep, Fork, Plain, Spawn, Threads};
+    let (is_its_own, shapes) = match workload {
+        WorkloadChoice::Native => {
+            (!matches!(shape, Spawn | Callbacks), "every shape but spawn and callbacks")
+        }
+        WorkloadChoice::Python(_) => (
+            matches!(shape, Plain | Deep | Threads | Fork | Spawn | Callbacks),
+            "plain, deep, threads, fork, spawn and callbacks",
+        ),
+        WorkloadChoice::Torch(_) => (shape == Plain, "only plain"),
+    };
+    if is_its_own {
+        Ok(())
+    } else {
+        Err(Mistake::ShapeOfAnotherWorkload { workload: workload.name(), shapes })
+    }
 }
 
 pub fn run(options: &Options) -> Result<Verdict, Error> {
@@ -83,6 +109,8 @@ pub fn run(options: &Options) -> Result<Verdict, Error> {
 impl Options {
     pub fn scenario(&self) -> Result<CpuScenario, Mistake> {
         let mut scenario = self.profiler.for_cpu()?;
+        scenario.plan.workload = self.workload.choice()?;
+        check_shape(self.shape, &scenario.plan.workload)?;
         scenario.plan.shape = self.shape;
         if let Some(duration) = self.duration {
             scenario.plan.duration = duration;

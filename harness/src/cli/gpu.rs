@@ -4,17 +4,20 @@ use std::time::Duration;
 
 use clap::Args;
 use selftest_protocol::injection::Fault;
+use selftest_protocol::workload::{Kernel, Shape};
 
 use super::baseline::BaselineOptions;
 use super::launches::{LaunchOptions, parse_length};
 use super::output::OutputOptions;
 use super::progress::Progress;
 use super::require::RequireOptions;
+use super::workload::WorkloadOptions;
 use super::{Error, Mistake};
 use crate::campaign;
 use crate::host::cgroup;
+use crate::plan::WorkloadChoice;
 use crate::plan::gpu::Plan;
-use crate::plan::pattern::ShapeName;
+use crate::plan::pattern::{DEFAULT_BLOCKS, ShapeName};
 use crate::profiler::Library;
 use crate::record::command::{CommandRecord, GpuRecord, Record};
 use crate::report::Verdict;
@@ -40,6 +43,9 @@ pub struct Options {
     /// One launch at a time, bursts of launches, or CUDA graphs
     #[arg(long, default_value = "steady", help_heading = "Workload")]
     shape: ShapeName,
+
+    #[command(flatten, next_help_heading = "Workload")]
+    workload: WorkloadOptions,
 
     #[command(flatten, next_help_heading = "Output")]
     output: OutputOptions,
@@ -72,6 +78,29 @@ impl Options {
         if misses_a_call && self.shape == ShapeName::Graph {
             return Err(Mistake::PlantNeedsLaunchCalls);
         }
-        Ok(launches.plan(profiler, load, self.duration))
+        let plan = Plan { workload: self.workload.choice()?, ..launches.plan(profiler, load, self.duration) };
+        check_workload(&plan)?;
+        Ok(plan)
+    }
+}
+
+fn check_workload(plan: &Plan) -> Result<(), Mistake> {
+    match plan.workload {
+        WorkloadChoice::Native => return Ok(()),
+        WorkloadChoice::Python(_) => return Err(Mistake::PythonOnGpu),
+        WorkloadChoice::Torch(_) if plan.simulate => return Err(Mistake::TorchSimulated),
+        WorkloadChoice::Torch(_) => {}
+    }
+    let load = plan.load;
+    let misfits = [
+        (load.shape != Shape::Steady, "--shape"),
+        (load.threads > 1, "--threads"),
+        (load.blocks != DEFAULT_BLOCKS, "--blocks"),
+        (plan.profiler.samples_pcs, "--pc-sampling on"),
+        (load.kernel != Kernel::Tick, "--kernel-length"),
+    ];
+    match misfits.into_iter().find(|(is_asked, _)| *is_asked) {
+        Some((_, flag)) => Err(Mistake::NotWithTorch(flag)),
+        None => Ok(()),
     }
 }

@@ -7,6 +7,7 @@ use thiserror::Error;
 
 use super::profiler::{LibraryOptions, ProfilerOptions};
 use super::{DAY, Mistake, parse_timeout};
+use crate::plan::WorkloadChoice;
 use crate::plan::gpu::{GpuChoice, Load, OVERHEAD_BUDGETS, Plan, ROUND_PAIRS, STALL_BUDGETS};
 use crate::plan::pattern::{DEFAULT_BLOCKS, Pattern, ShapeName};
 use crate::profiler::Profiler;
@@ -31,7 +32,7 @@ pub struct LaunchOptions {
     budgets: Budgets,
 
     #[command(flatten, next_help_heading = "Workload")]
-    workload: WorkloadOptions,
+    workload: PatternOptions,
 }
 
 #[derive(Args, Clone)]
@@ -50,7 +51,7 @@ pub struct DeviceOptions {
 }
 
 #[derive(Args)]
-struct WorkloadOptions {
+struct PatternOptions {
     /// Kernels in a burst or a graph [default: 32, or fewer at a low rate]
     #[arg(long, value_name = "N", value_parser = |text: &str| parse_count(text, 1..=1000))]
     batch: Option<u32>,
@@ -97,7 +98,7 @@ struct Budgets {
 impl LaunchOptions {
     /// The pattern of one of the shapes that were asked for.
     pub fn pattern(&self, shape: ShapeName, shapes: &[ShapeName]) -> Result<Pattern, Mistake> {
-        let WorkloadOptions { batch, blocks, threads, processes, kernel_length } = self.workload;
+        let PatternOptions { batch, blocks, threads, processes, kernel_length } = self.workload;
         if batch.is_some() && shapes == [ShapeName::Steady] {
             return Err(Mistake::BatchOfSteadyLaunches);
         }
@@ -111,6 +112,7 @@ impl LaunchOptions {
             api: profiler.api(),
             profiler,
             cpu,
+            workload: WorkloadChoice::Native,
             duration,
             round_pairs: ROUND_PAIRS,
             max_overhead: self.budgets.max_overhead,

@@ -52,6 +52,17 @@ pub enum Mistake {
     #[error("--batch needs --shape burst or --shape graph")]
     BatchOfSteadyLaunches,
 
+    #[error("--python needs --workload python or --workload torch")]
+    PythonForNative,
+    #[error("--shape: --workload {workload} takes {shapes}")]
+    ShapeOfAnotherWorkload { workload: &'static str, shapes: &'static str },
+    #[error("--workload python launches no kernels: use selftest cpu, or --workload torch")]
+    PythonOnGpu,
+    #[error("--simulate cannot run --workload torch, since CUDA's runtime does not start on the stand-ins")]
+    TorchSimulated,
+    #[error("--workload torch launches one small kernel at a time from one thread, so it cannot take {0}")]
+    NotWithTorch(&'static str),
+
     #[error("--plant is for the reference profiler only")]
     PlantInAnother,
     #[error("--plant {0} is a fault that needs kernels: use it with selftest gpu")]

@@ -23,6 +23,7 @@ mod progress;
 mod qualify;
 mod replay;
 mod require;
+mod run;
 mod sampler;
 mod schema;
 mod streams;
@@ -30,7 +31,9 @@ mod summary;
 mod sweep;
 mod verbose;
 mod verdict;
+mod workload;
 
+use std::ffi::OsString;
 use std::fmt::Display;
 use std::io;
 use std::path::PathBuf;
@@ -40,7 +43,7 @@ use std::time::Duration;
 use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
 
 use self::mistake::{Mistake, PathError};
-use crate::host::{inheritance, limits, reaper};
+use crate::host::{inheritance, job, limits, reaper};
 use crate::profiler::reference::{COLLECTOR_COMMAND, SAMPLER_COMMAND};
 use crate::report::Verdict;
 use crate::text::printable;
@@ -76,6 +79,9 @@ enum Command {
     /// Run a known CPU call chain under a profiler, and climb the ladder
     #[command(after_help = EXIT_CODES)]
     Cpu(cpu::Options),
+    /// Run your own command under a profiler, once, and say whether the profile covers its work
+    #[command(after_help = EXIT_CODES, override_usage = "selftest run [OPTIONS] -- COMMAND...")]
+    Run(run::Options),
     /// Find the highest launch rate that a profiler sustains, and recommend its CPU and memory
     #[command(after_help = EXIT_CODES)]
     Sweep(sweep::Options),
@@ -116,6 +122,14 @@ enum Command {
     Collector(collector::Options),
     #[command(name = reaper::COMMAND, hide = true)]
     Reaper { orders: String },
+    #[command(name = job::parent::COMMAND, hide = true)]
+    JobParent { folder: PathBuf },
+    #[command(name = job::gate::COMMAND, hide = true)]
+    JobGate {
+        folder: PathBuf,
+        #[arg(last = true)]
+        words: Vec<OsString>,
+    },
 }
 
 /// Why there is no verdict.
@@ -179,6 +193,7 @@ fn run(cli: Cli) -> Result<Verdict, Error> {
     match cli.command {
         Command::Gpu(options) => gpu::run(&options),
         Command::Cpu(options) => cpu::run(&options),
+        Command::Run(options) => run::run(&options),
         Command::Sweep(options) => sweep::run(&options),
         Command::Doctor(options) => doctor::run(&options),
         Command::Inspect(options) => inspect::run(&options),
@@ -194,6 +209,8 @@ fn run(cli: Cli) -> Result<Verdict, Error> {
         Command::Collector(options) => Ok(collector::run(&options).map(|()| Verdict::Pass)?),
         Command::Sampler(options) => Ok(sampler::run(&options).map(|()| Verdict::Pass)?),
         Command::Reaper { orders } => reaper::run(&orders),
+        Command::JobParent { folder } => job::parent::run(&folder),
+        Command::JobGate { folder, words } => job::gate::run(&folder, &words),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use serde_json::Value;
@@ -36,7 +36,7 @@ const IN_FOLDER: &[(&str, Format)] = &[
     ("report.json", |_, report| Ok(json::render(report)?)),
 ];
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct OutputOptions {
     #[command(flatten)]
     json: JsonOptions,
@@ -54,7 +54,7 @@ pub struct OutputOptions {
     labels: Option<PathBuf>,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct JsonOptions {
     /// Print JSON, alone on standard output
     #[arg(long)]
@@ -116,6 +116,19 @@ impl OutputOptions {
             files::check_writable(&files).map_err(|error| PlaceError::Unwritable { flag, error })?;
         }
         Ok(Output(self))
+    }
+
+    /// The same, with a folder of this name inside that of `--out`.
+    pub fn within(&self, name: &str) -> Self {
+        Self { out: self.out.as_ref().map(|folder| folder.join(name)), ..self.clone() }
+    }
+
+    pub fn folder(&self) -> Option<&Path> {
+        self.out.as_deref()
+    }
+
+    pub fn prints_json(&self) -> bool {
+        self.json.json || self.json.json_line
     }
 
     pub fn files(&self) -> Vec<PathBuf> {

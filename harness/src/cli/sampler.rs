@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use clap::Args;
 use selftest_bpf::Sampler;
-use selftest_capture::{Address, Capture, Frame, Stack, Symbols};
+use selftest_capture::{Address, Capture, Frame, Stack, Symbols, write_folded};
 
 use crate::host::deadline::{Deadline, pause};
 use crate::host::processes::{Mapping, executable_mappings};
@@ -57,7 +57,7 @@ pub fn run(options: &Options) -> io::Result<()> {
     if options.faults.contains(&SamplerFault::DropOutput) {
         return std::fs::write(&options.output, "");
     }
-    std::fs::write(&options.output, folded(&named(&counts)))
+    std::fs::write(&options.output, write_folded(&named(&counts)))
 }
 
 fn attach(options: &Options) -> io::Result<Option<Sampler>> {
@@ -115,15 +115,4 @@ fn named(counts: &HashMap<RawStack, u64>) -> Capture {
         }
     }
     capture
-}
-
-fn folded(capture: &Capture) -> String {
-    let mut text = String::new();
-    for stack in &capture.stacks {
-        let pid = stack.pid.unwrap_or(0);
-        let names: Vec<_> =
-            stack.frames.iter().rev().map(|frame| frame.function.as_deref().unwrap_or("[unknown]")).collect();
-        text += &format!("workload-{pid}/{pid};{} {}\n", names.join(";"), stack.count);
-    }
-    text
 }

@@ -10,8 +10,12 @@ pub fn mask_secrets(trace: &mut Trace) {
     for diagnostic in &mut trace.diagnostics {
         diagnostic.text = masked(&diagnostic.text);
     }
-    for name in trace.processes.values_mut().filter_map(|process| process.name.as_mut()) {
-        *name = masked(name);
+    for process in trace.processes.values_mut() {
+        for text in
+            [&mut process.name, &mut process.main_thread, &mut process.error_output].into_iter().flatten()
+        {
+            *text = masked(text);
+        }
     }
     for feature in &mut trace.session.traced {
         *feature = masked(feature);

@@ -27,7 +27,7 @@ impl Source for WrittenFile {
         let path = trial.values.fill(&self.path);
         log::info!("reading the agent's output from {path}");
         // The folder is removed with the trial's own.
-        let scratch = tempfile::tempdir_in(&trial.values.out)
+        let scratch = tempfile::tempdir_in(&trial.values.scratch)
             .map_err(|error| OutputError::Converter(error.to_string()))?
             .keep();
         let tool = self.started_program.as_deref();

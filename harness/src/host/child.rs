@@ -28,7 +28,10 @@ pub fn without_profiler(command: &mut Command) -> &mut Command {
 
 /// A command for one of our programs that use the GPU.
 pub fn command(program: &Path, parts: &Parts) -> Command {
-    let mut command = Command::new(program);
+    with_our_libraries(Command::new(program), parts)
+}
+
+pub fn with_our_libraries(mut command: Command, parts: &Parts) -> Command {
     without_profiler(&mut command)
         .env("LD_LIBRARY_PATH", parts.library_path(std::env::var_os("LD_LIBRARY_PATH")));
     command
@@ -63,8 +66,8 @@ pub struct Child {
     process: process::Child,
     status: Option<ExitStatus>,
     log: File,
-    /// The signal that ends it, and all that it started.
-    last_signal: Signal,
+    /// The signal that ends it, and all that it started. The parent of a user's job has none.
+    last_signal: Option<Signal>,
 }
 
 impl Child {
@@ -78,13 +81,21 @@ impl Child {
         let errors = File::options().append(true).create(true).open(log)?;
         let log = File::open(log)?;
         let process = tie_to_us(command).stdin(Stdio::piped()).stdout(output).stderr(errors).spawn()?;
-        Ok(Self { process, status: None, log, last_signal: Signal::SIGKILL })
+        Ok(Self { process, status: None, log, last_signal: Some(Signal::SIGKILL) })
+    }
+
+    /// Starts the parent of a user's job. It stays in our process group, is never signalled, and may outlive us.
+    pub fn spawn_untied(command: &mut Command, log: &Path) -> io::Result<Self> {
+        let output = File::options().append(true).create_new(true).open(log)?;
+        let log = File::open(log)?;
+        let process = command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output).spawn()?;
+        Ok(Self { process, status: None, log, last_signal: None })
     }
 
     /// Call it for a [`super::reaper`], which must live to end the rest.
     #[must_use]
     pub fn into_reaper(mut self) -> Self {
-        self.last_signal = Signal::SIGTERM;
+        self.last_signal = Some(Signal::SIGTERM);
         self
     }
 
@@ -148,7 +159,7 @@ impl Child {
     }
 
     pub fn signal_group(&self, signal: Signal) {
-        if self.status.is_none() {
+        if self.status.is_none() && self.last_signal.is_some() {
             let _ = killpg(self.leader(), signal);
         }
     }
@@ -158,8 +169,10 @@ impl Drop for Child {
     fn drop(&mut self) {
         // A process that is stuck in a driver cannot die, and must not take the report with it.
         const TIMEOUT: Duration = Duration::from_secs(2);
-        self.signal_group(self.last_signal);
-        let _ = self.wait(|waited| waited < TIMEOUT);
+        if let Some(signal) = self.last_signal {
+            self.signal_group(signal);
+            let _ = self.wait(|waited| waited < TIMEOUT);
+        }
     }
 }
 

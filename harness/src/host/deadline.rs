@@ -5,9 +5,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::{Duration, Instant};
 
-use nix::libc;
+use nix::sys::signal::Signal;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
+use super::inheritance::is_ignored;
 use crate::record::Stop;
 
 /// This is kept back from the timeout for killing, cleaning up and reporting.
@@ -23,6 +24,7 @@ static COMMAND_ENDS_AT: OnceLock<Instant> = OnceLock::new();
 
 /// There is one for the process, so that a signal between two runs of a command stops the second.
 static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+static SIGNALS_ARE_LENT: AtomicBool = AtomicBool::new(false);
 
 /// The moment at which a command stops. Making one starts the catching of signals.
 pub struct Deadline {
@@ -33,8 +35,9 @@ impl Deadline {
     pub fn after(timeout: Duration) -> io::Result<Self> {
         static CATCHING: AtomicBool = AtomicBool::new(false);
         if !CATCHING.swap(true, Ordering::Relaxed) {
+            // Under nohup, SIGHUP stays ignored.
             let signals: &[i32] =
-                if is_under_nohup() { &[SIGINT, SIGTERM] } else { &[SIGINT, SIGTERM, SIGHUP] };
+                if is_ignored(Signal::SIGHUP) { &[SIGINT, SIGTERM] } else { &[SIGINT, SIGTERM, SIGHUP] };
             for &signal in signals {
                 signal_hook::flag::register(signal, Arc::clone(&INTERRUPTED))?;
             }
@@ -75,15 +78,28 @@ pub fn command_must_end() -> bool {
 }
 
 pub fn is_interrupted() -> bool {
-    INTERRUPTED.load(Ordering::Relaxed)
+    INTERRUPTED.load(Ordering::Relaxed) && !SIGNALS_ARE_LENT.load(Ordering::Relaxed)
 }
 
-fn is_under_nohup() -> bool {
-    // SAFETY: zeros are a valid `sigaction`, and with no new action the call only fills it in.
-    unsafe {
-        let mut action: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(SIGHUP, std::ptr::null(), &raw mut action) == 0
-            && action.sa_sigaction == libc::SIG_IGN
+/// Stops the command as a signal would, after one that went to a user's job.
+pub fn interrupt() {
+    INTERRUPTED.store(true, Ordering::Relaxed);
+}
+
+/// While this lives, a signal is meant for a user's job, and does not interrupt the command.
+pub struct LentSignals(());
+
+impl LentSignals {
+    pub fn begin() -> Self {
+        SIGNALS_ARE_LENT.store(true, Ordering::Relaxed);
+        Self(())
+    }
+}
+
+impl Drop for LentSignals {
+    fn drop(&mut self) {
+        INTERRUPTED.store(false, Ordering::Relaxed);
+        SIGNALS_ARE_LENT.store(false, Ordering::Relaxed);
     }
 }
 

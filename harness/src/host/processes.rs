@@ -68,7 +68,7 @@ fn live_processes() -> Vec<Identity> {
 }
 
 /// A process's pid in each namespace, from that of `/proc` down to its own.
-fn pids_by_namespace(process: impl Display) -> Vec<u32> {
+pub fn pids_by_namespace(process: impl Display) -> Vec<u32> {
     let status = read_text(format!("/proc/{process}/status")).unwrap_or_default();
     let pids = numbers(&status, "NSpid:");
     if pids.is_empty() { numbers(&status, "Pid:") } else { pids }

@@ -109,7 +109,7 @@ fn claim(parent: &Path) -> io::Result<(TempDir, File)> {
     for _ in 0..10 {
         let folder = builder.tempdir_in(parent)?;
         // Where the file system has no locks, nobody can take the folder either.
-        let lock = File::open(folder.path()).inspect(|lock| _ = lock.lock());
+        let lock = File::open(folder.path()).inspect(|lock| _ = lock.lock_shared());
         if folder.path().exists() {
             return Ok((folder, lock?));
         }

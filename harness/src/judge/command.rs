@@ -29,6 +29,7 @@ pub fn of_command(record: &CommandRecord) -> Report {
         CommandRecord::Gpu(gpu) => super::gpu::report(&gpu.plan, &gpu.evidence),
         CommandRecord::Doctor(doctor) => super::doctor::report(doctor),
         CommandRecord::Inspect(inspect) => super::inspect::report(&inspect.run, &inspect.evidence),
+        CommandRecord::Run(run) => super::run::report(run),
         CommandRecord::Sweep(sweep) => super::sweep::report(&sweep.plan, &sweep.evidence),
         CommandRecord::Qualify(qualify) => of_qualification(qualify),
         CommandRecord::Controls(controls) => {

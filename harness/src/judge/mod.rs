@@ -8,6 +8,7 @@ pub mod diff;
 pub mod doctor;
 mod endings;
 mod facts;
+mod flame;
 pub mod fleet;
 mod gauges;
 pub mod gpu;
@@ -20,6 +21,7 @@ mod proof;
 pub mod qualify;
 mod report_validity;
 mod required;
+pub mod run;
 mod stats;
 pub mod sweep;
 mod unproven;
@@ -27,8 +29,11 @@ pub mod verdict;
 
 use selftest_capture::Error;
 
+use crate::plan::WorkloadChoice;
 use crate::profiler::Profiler;
 use crate::record::output::OutputError;
+use crate::record::profiler::Setup;
+use crate::record::python::PythonObstacle;
 use crate::record::{Run, Stop};
 use crate::report::check::{Check, CheckId, Finding, Status, decisive};
 use crate::report::command::Command;
@@ -75,6 +80,23 @@ fn stopped(stop: Stop) -> Finding {
         Stop::TimedOut => causes::TIMED_OUT.inconclusive("the timeout passed first"),
         Stop::Interrupted => causes::INTERRUPTED.inconclusive("the run was interrupted"),
     }
+}
+
+fn no_python(obstacle: &PythonObstacle) -> Finding {
+    match obstacle {
+        PythonObstacle::NoInterpreter(why) => causes::NO_PYTHON.inconclusive(why),
+        PythonObstacle::NoTorch(why) => causes::NO_TORCH.inconclusive(why),
+        PythonObstacle::Stopped(stop) => stopped(*stop),
+    }
+}
+
+fn describe_program(workload: &WorkloadChoice, setup: &Setup) -> Option<report::PythonProgram> {
+    let interpreter = setup.interpreter.as_ref()?;
+    Some(report::PythonProgram {
+        name: workload.name(),
+        python_version: interpreter.version.clone(),
+        torch_version: interpreter.torch_version.clone(),
+    })
 }
 
 /// `more` is what else is known of the profiler, as a clause.
@@ -160,6 +182,9 @@ fn report(
         baseline: None,
         budgets: None,
         inspection: None,
+        job: None,
+        processes: None,
+        flames: Vec::new(),
         examination: None,
         qualification: None,
         runs: None,

@@ -26,7 +26,7 @@ pub enum Depth {
 pub enum Subject {
     /// It is about the node. The depth is `None` if the report does not name its command.
     Node(Option<Depth>),
-    /// It names the host that made it, but judges a file, a log, pods, a process or selftest itself.
+    /// It names the host that made it, but judges a file, a log, pods, a process, a job or selftest itself.
     SomethingElse,
 }
 
@@ -43,7 +43,12 @@ pub fn subject<R>(report: &Stored<R>) -> Result<Subject, Unreadable> {
         Command::Sweep => Depth::Sweep,
         Command::Cpu => Depth::Cpu,
         Command::Doctor if report.checks.iter().any(|check| is_of_the_node(&check.id)) => Depth::NoProfiler,
-        Command::Doctor | Command::Inspect | Command::Controls | Command::Fleet | Command::Diff => {
+        Command::Doctor
+        | Command::Inspect
+        | Command::Run
+        | Command::Controls
+        | Command::Fleet
+        | Command::Diff => {
             return Ok(Subject::SomethingElse);
         }
     };

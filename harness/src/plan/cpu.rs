@@ -6,6 +6,7 @@ use std::time::Duration;
 use selftest_protocol::cpu::Shape;
 use serde::{Deserialize, Serialize};
 
+use super::WorkloadChoice;
 use crate::profiler::{Agent, Profiler};
 
 /// The samples a second that an agent can be asked for.
@@ -25,6 +26,8 @@ pub const BISECT_LENGTH: Duration = Duration::from_millis(400);
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct CpuPlan {
     pub agent: Agent,
+    #[serde(default)]
+    pub workload: WorkloadChoice,
     pub shape: Shape,
     pub frame_pointers: bool,
     pub duration: Duration,

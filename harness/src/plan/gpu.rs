@@ -7,7 +7,7 @@ use selftest_protocol::workload::{Api, Kernel, Phase, Role, Shape};
 use serde::{Deserialize, Serialize};
 
 use super::cpu::CpuPlan;
-use super::{Arm, Purpose};
+use super::{Arm, Purpose, WorkloadChoice};
 use crate::profiler::{KernelSource, Profiler};
 use crate::units::{Bytes, Rate};
 
@@ -65,6 +65,8 @@ pub struct Plan {
     pub profiler: Profiler,
     /// It is `None` where the sampler is not to be tried.
     pub cpu: Option<CpuPlan>,
+    #[serde(default)]
+    pub workload: WorkloadChoice,
     pub load: Load,
     /// The length of the long trial, with its warm-up.
     pub duration: Duration,
@@ -292,6 +294,7 @@ impl Plan {
                 ..Profiler::default()
             },
             cpu: None,
+            workload: WorkloadChoice::Native,
             load: Load {
                 rate: Rate::PerSecond(10_000),
                 shape: Shape::Steady,

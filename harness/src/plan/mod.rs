@@ -6,9 +6,31 @@ pub mod doctor;
 pub mod gpu;
 pub mod pattern;
 pub mod qualify;
+pub mod run;
 pub mod sweep;
 
 use serde::{Deserialize, Serialize};
+
+/// Which of our own workloads runs.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub enum WorkloadChoice {
+    #[default]
+    Native,
+    /// Each of these two holds the interpreter, as the user named it.
+    Python(String),
+    Torch(String),
+}
+
+impl WorkloadChoice {
+    /// Its name for `--workload`.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Native => "native",
+            Self::Python(_) => "python",
+            Self::Torch(_) => "torch",
+        }
+    }
+}
 
 /// Whether a trial has the profiler in it.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]

@@ -29,7 +29,7 @@ const OF_THE_NODE: [&str; 21] = [
 ];
 
 /// No scenario of a policy makes these, so only `--require` takes them.
-const OF_A_SWEEP: [&str; 2] = ["sweep.holds", "sweep.finished"];
+const OF_OTHER_COMMANDS: [&str; 4] = ["sweep.holds", "sweep.finished", "command.ran", "command.covered"];
 
 /// An entry of `--require` that is not the id of such a check.
 #[derive(Debug, thiserror::Error)]
@@ -42,7 +42,7 @@ pub struct UnknownCheck {
 /// Reads one entry of `--require`.
 pub fn parse(text: &str) -> Result<&'static str, UnknownCheck> {
     let mut known = all();
-    known.extend(OF_A_SWEEP);
+    known.extend(OF_OTHER_COMMANDS);
     match known.iter().find(|id| id.eq_ignore_ascii_case(text.trim())) {
         Some(id) => Ok(id),
         None => Err(UnknownCheck { nearest: nearest(text, &known), known }),

@@ -17,12 +17,13 @@ use crate::units::{Bytes, parse_duration};
 use selftest_capture::Format;
 
 /// The name and the text of each description that comes with selftest.
-pub const BUILT_IN: [(&str, &str); 8] = [
+pub const BUILT_IN: [(&str, &str); 9] = [
     ("nsys", include_str!("builtin/nsys.toml")),
     ("rocprof-sys", include_str!("builtin/rocprof-sys.toml")),
     ("rocprof-sys-sample", include_str!("builtin/rocprof-sys-sample.toml")),
     ("rocprof-sys-instrument", include_str!("builtin/rocprof-sys-instrument.toml")),
     ("perf", include_str!("builtin/perf.toml")),
+    ("py-spy", include_str!("builtin/py-spy.toml")),
     ("otel", include_str!("builtin/otel.toml")),
     ("zymtrace", include_str!("builtin/zymtrace.toml")),
     ("parca", include_str!("builtin/parca.toml")),
@@ -54,6 +55,9 @@ pub struct Description {
     pub command: Option<Vec<Template>>,
     pub process_name: Option<String>,
     pub samples_per_sec: Option<NonZeroU32>,
+    #[serde(default)]
+    pub samples_by: SampleClock,
+    pub python_fix: Option<String>,
     #[serde(default, deserialize_with = "timeout")]
     pub ready_within: Option<Duration>,
     #[serde(default, deserialize_with = "timeout")]
@@ -84,6 +88,16 @@ pub enum Unwinds {
     Dwarf,
     #[default]
     FramePointers,
+}
+
+/// The time that a sampler's rate is for.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum SampleClock {
+    #[default]
+    CpuTime,
+    /// It samples a thread that waits for its turn on a CPU too.
+    WallClock,
 }
 
 /// What a description says of the GPU half of a profiler.

@@ -17,7 +17,7 @@ use selftest_protocol::injection::Recording;
 use selftest_protocol::workload::Api;
 use serde::{Deserialize, Serialize};
 
-use self::description::{Gpu, Output, Unwinds};
+use self::description::{Gpu, Output, SampleClock, Unwinds};
 use self::launcher::Dialect;
 use self::need::Need;
 use self::reference::Collector;
@@ -88,6 +88,11 @@ pub struct Agent {
 
     pub unwinds: Unwinds,
     pub samples_per_sec: Option<u32>,
+    #[serde(default)]
+    pub samples_by: SampleClock,
+    /// What to do when its stacks name no Python function.
+    #[serde(default)]
+    pub python_fix: Option<String>,
     pub ready_within: Duration,
     pub flush_within: Duration,
     pub output: Option<Output>,

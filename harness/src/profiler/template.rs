@@ -123,6 +123,8 @@ pub struct Values {
     pub pid: u32,
     /// A folder that is new for each trial.
     pub out: PathBuf,
+    /// The profiler's own folder in the trial's. It is `out` too, unless the output is kept.
+    pub scratch: PathBuf,
     pub samples_per_sec: u32,
     pub frame_pointers: bool,
     pub receiver_address: String,

@@ -1,18 +1,21 @@
 //! All that one command saw, together with the plan that it followed. A report is made from this alone.
 
+use selftest_capture::Format;
 use serde::{Deserialize, Serialize};
 
 use super::Run;
 use super::cpu::CpuTrials;
 use super::doctor::DoctorRecord;
 use super::gpu::{Allotted, Evidence};
-use super::inspect::InspectEvidence;
-use super::profiler::Setup;
+use super::inspect::{FileSummary, InspectEvidence};
+use super::profiler::{AgentRecord, Setup};
 use super::sweep::SweepEvidence;
+use super::trial::TrialRecord;
 use crate::plan::controls::Control;
 use crate::plan::cpu::CpuPlan;
 use crate::plan::gpu::Plan;
 use crate::plan::qualify::{CheckName, QualifyPlan, leak_ids};
+use crate::plan::run::RunPlan;
 use crate::plan::sweep::SweepPlan;
 use crate::profiler::Profiler;
 use crate::stored::FullReport;
@@ -52,6 +55,7 @@ pub enum CommandRecord {
     Sweep(Box<SweepRecord>),
     Qualify(Box<QualifyRecord>),
     Controls(Box<ControlsRecord>),
+    Run(Box<RunRecord>),
 }
 
 /// A run of `selftest cpu`.
@@ -69,6 +73,36 @@ pub struct CpuRecord {
 pub struct GpuRecord {
     pub plan: Plan,
     pub evidence: Evidence,
+}
+
+/// A run of `selftest run`.
+#[derive(Serialize, Deserialize)]
+pub struct RunRecord {
+    pub profiler: Profiler,
+    pub plan: RunPlan,
+    pub run: Run,
+    pub evidence: RunEvidence,
+}
+
+/// What `selftest run` saw.
+#[derive(Default, Serialize, Deserialize)]
+pub struct RunEvidence {
+    pub setup: Setup,
+    /// An agent that wanted a Python process, and gave up on a command that had not begun. It was started again.
+    pub early_agent: Option<AgentRecord>,
+    /// Its output has been taken out, since that may be of days of work. `profile` sums it up.
+    pub profiled: Option<TrialRecord>,
+    pub profile: Option<JobProfile>,
+    /// The folder in which the profile was kept.
+    pub kept_in: Option<String>,
+    pub baseline: Option<TrialRecord>,
+}
+
+/// The sums of a profiler's output.
+#[derive(Serialize, Deserialize)]
+pub struct JobProfile {
+    pub format: Format,
+    pub summary: FileSummary,
 }
 
 /// A run of `selftest inspect`.

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::cpu::CpuTrials;
 use super::launcher::LaunchRecord;
 use super::profiler::Setup;
+use super::python::PythonObstacle;
 use super::trial::TrialRecord;
 use super::{Ending, Run, Stop};
 use crate::plan::{Arm, Purpose};
@@ -100,6 +101,7 @@ pub type Allotted = Result<Vec<Device>, Obstacle>;
 /// Why there was no GPU to run on.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Obstacle {
+    Python(PythonObstacle),
     /// It holds each folder that was tried, and what was wrong with it.
     NoRunFolder(Vec<String>),
     /// It names a limit of the node that the run reached. Nothing that the run saw counts then.

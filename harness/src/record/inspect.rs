@@ -1,7 +1,11 @@
 //! What was found in a file that a profiler wrote. Only sums are kept, so the record is about as large as its report.
 
+use std::time::Duration;
+
 use selftest_capture::{Diagnostic, FileType, Session};
 use serde::{Deserialize, Serialize};
+
+use super::flame::Flame;
 
 /// All that `selftest inspect` judges.
 #[derive(Serialize, Deserialize)]
@@ -33,6 +37,8 @@ pub struct FileSummary {
     pub processes: Vec<ProcessSummary>,
     /// These are the tool's messages that the report lists or that a check looks for, cut to a length to quote.
     pub messages: Vec<Diagnostic>,
+    #[serde(default)]
+    pub flame: Flame,
 }
 
 /// What is wrong with the files that a report names. It is known only on the node where the report was made.
@@ -48,6 +54,9 @@ pub struct Origin {
 pub struct ProcessSummary {
     pub pid: Option<u32>,
     pub name: Option<String>,
+    pub main_thread: Option<String>,
+    /// The last line of its standard error, if that ends as a crash does.
+    pub crash_line: Option<String>,
     pub kernels: u64,
     pub bad_times: u64,
     pub whole_graphs: u64,
@@ -59,7 +68,10 @@ pub struct ProcessSummary {
     pub function_calls: u64,
     pub process_samples: u64,
     pub on_cpu_ns: u64,
+    pub socket_wait_ns: u64,
     pub samples: SampleCounts,
+    /// It is `None` where the format does not say when each sample was taken.
+    pub times: Option<SampleTimes>,
     pub top_kernels: Vec<CountedName>,
     /// These go by the samples that ended in them.
     pub top_functions: Vec<CountedName>,
@@ -80,6 +92,22 @@ pub struct SampleCounts {
     pub in_shared_libraries: u64,
     /// These have a frame in the GPU's runtime or driver.
     pub in_gpu_libraries: u64,
+    /// These have a frame of a Python function, and these one of the interpreter's own native code.
+    pub in_python: u64,
+    pub in_interpreter: u64,
+    /// These have a frame outside the kernel, and of those, these reach the start of their thread.
+    pub in_user_code: u64,
+    pub reached_root: u64,
+    /// These show a Python program that imports its modules, starts its workers, or waits.
+    pub starting_or_waiting: u64,
+}
+
+/// When the samples of one process were taken.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct SampleTimes {
+    /// The time from the first to the last.
+    pub span: Duration,
+    pub longest_gap: Duration,
 }
 
 /// A kernel or a function, and how often it was seen.

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use selftest_capture::Trace;
+use selftest_capture::{Format, Trace};
 use serde::{Deserialize, Serialize};
 
 use super::Ending;
@@ -77,6 +77,8 @@ pub struct LaunchRecord {
     pub files: Vec<OutputFile>,
     /// It is `None` where it was not to be read.
     pub output: Option<Result<Trace, OutputError>>,
+    #[serde(default)]
+    pub format: Option<Format>,
     /// The time from the end of the work until its output could be read.
     pub export: Option<Duration>,
 }

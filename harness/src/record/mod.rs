@@ -3,13 +3,16 @@
 pub mod command;
 pub mod cpu;
 pub mod doctor;
+pub mod flame;
 pub mod gpu;
 pub mod inspect;
+pub mod job;
 pub mod launcher;
 pub mod node;
 pub mod output;
 pub mod probes;
 pub mod profiler;
+pub mod python;
 pub mod saved;
 pub mod sweep;
 pub mod trial;

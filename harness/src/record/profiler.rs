@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::launcher::{LaunchRecord, LauncherEvidence};
 use super::node::NodeFacts;
 use super::output::OutputError;
+use super::python::{Interpreter, PythonObstacle};
 
 /// What was found out about the profiler, and about the node's fitness for it, outside the trials.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -21,6 +22,9 @@ pub struct Setup {
     pub access: NodeFacts,
     /// With hardware counters, a sampler may need no timer.
     pub hardware_counters: bool,
+    /// It is set where the workload is written in Python.
+    #[serde(default)]
+    pub interpreter: Option<Interpreter>,
 }
 
 impl Setup {
@@ -46,6 +50,7 @@ pub enum ProfilerObstacle {
     /// It says what was looked for.
     NotRunning(String),
     SeveralRunning(Vec<u32>),
+    Python(PythonObstacle),
 }
 
 /// One profiler's part in one trial.
@@ -89,6 +94,9 @@ pub enum Delivered {
 pub struct AgentRecord {
     pub started_by_us: bool,
     pub gone: Option<Gone>,
+    /// When it was found to be gone, on `CLOCK_MONOTONIC`.
+    #[serde(default)]
+    pub gone_at_ns: Option<u64>,
     /// We had to kill it, because it was still running `flush_within` after SIGINT.
     pub killed: bool,
     /// How it ended after SIGINT, unless that was with status 0 or by that signal.

@@ -1,5 +1,6 @@
 //! What one trial saw. It has the same form for every workload and every profiler.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use selftest_capture::Trace;
@@ -10,6 +11,7 @@ use selftest_protocol::workload::{PhaseResult, Role, Totals};
 use serde::{Deserialize, Serialize};
 
 use super::Ending;
+use super::job::JobTruth;
 use super::launcher::LaunchRecord;
 use super::output::OutputError;
 use super::probes::{SamplerProbeRecord, UprobeRecord};
@@ -54,6 +56,9 @@ pub struct ProcessRecord {
     /// The journal and the counts that our library left in this process.
     pub library: Vec<Event>,
     pub counts: Option<Counts>,
+    /// The counts that it left in each process of a user's job, by pid.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub counts_in_job: BTreeMap<u32, Counts>,
     pub uprobes: UprobeRecord,
     /// The end of its output, masked.
     pub log: String,
@@ -146,6 +151,11 @@ impl TrialRecord {
             Some(Ok(Delivered::Counts(counts))) => Some(counts),
             _ => None,
         }
+    }
+
+    /// What a user's own command did. It is `None` if that never began.
+    pub fn job(&self) -> Option<&JobTruth> {
+        self.processes.first()?.truth.job.as_deref()
     }
 
     /// Whether this is a process of the workload.

@@ -5,6 +5,8 @@ use std::time::Duration;
 use selftest_protocol::workload::Totals;
 use serde::{Deserialize, Serialize};
 
+use super::job::JobTruth;
+
 /// A workload fills in the parts that it knows. A part that is absent is not looked for in the output.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Truth {
@@ -21,6 +23,12 @@ pub struct Truth {
     pub signals: Option<HandledSignals>,
     /// It does nothing that a profiler would have to record.
     pub is_idle: bool,
+    /// The number of matrix products that a training loop ran.
+    #[serde(default)]
+    pub operations: Option<u64>,
+    /// It is set for a user's own command, once that has begun.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub job: Option<Box<JobTruth>>,
 }
 
 /// The functions that can be told by name. Each name is the prefix and then a role, such as `root`.
@@ -32,7 +40,7 @@ pub struct KnownFunctions {
 }
 
 /// The stacks that the measured work had, summed over its threads.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct KnownStacks {
     /// It is new in each run, and is in the names of the workload's files and of its known functions.
     pub marker: String,
@@ -48,9 +56,23 @@ pub struct KnownStacks {
     pub has_frame_pointers: bool,
     /// What makes these stacks hard to unwind, as a clause.
     pub difficulty: Option<String>,
+    #[serde(default)]
+    pub code: Code,
 }
 
-/// A function at the end of the known stacks. Every call of a leaf takes as long as any other.
+/// What the known functions are written in, and so what else may stand among them in a stack.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub enum Code {
+    #[default]
+    Native,
+    /// The interpreter's own frames are between them and above them.
+    Python,
+    /// Its leaves call a library's Python functions too.
+    PythonOnLibrary,
+}
+
+/// A function at the end of the known stacks. Every call of a leaf takes as long as any other, or else `calls`
+/// counts its microseconds.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Leaf {
     pub role: String,

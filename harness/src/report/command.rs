@@ -20,10 +20,11 @@ pub enum Command {
     Controls,
     Fleet,
     Diff,
+    Run,
 }
 
 impl Command {
-    const ALL: [Self; 9] = [
+    const ALL: [Self; 10] = [
         Self::Cpu,
         Self::Gpu,
         Self::Sweep,
@@ -33,6 +34,7 @@ impl Command {
         Self::Controls,
         Self::Fleet,
         Self::Diff,
+        Self::Run,
     ];
 
     /// The name on the command line and in a report.
@@ -47,6 +49,7 @@ impl Command {
             Self::Controls => "controls",
             Self::Fleet => "fleet",
             Self::Diff => "diff",
+            Self::Run => "run",
         }
     }
 

@@ -100,4 +100,7 @@ pub struct Metrics {
     pub stacks_correct_share: Option<Metric>,
     pub agent_bpf_memory_bytes: Option<Metric>,
     pub agent_bpf_run_time_ns: Option<Metric>,
+    pub operations_run: Option<Metric>,
+    pub job_slowdown_share: Option<Metric>,
+    pub job_memory_added_bytes: Option<Metric>,
 }

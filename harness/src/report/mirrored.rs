@@ -59,6 +59,8 @@ pub enum CpuShape {
     Exec,
     LateLibrary,
     Signals,
+    Spawn,
+    Callbacks,
 }
 
 impl From<cpu::Shape> for CpuShape {
@@ -72,6 +74,8 @@ impl From<cpu::Shape> for CpuShape {
             cpu::Shape::Exec => Self::Exec,
             cpu::Shape::LateLibrary => Self::LateLibrary,
             cpu::Shape::Signals => Self::Signals,
+            cpu::Shape::Spawn => Self::Spawn,
+            cpu::Shape::Callbacks => Self::Callbacks,
         }
     }
 }

@@ -9,6 +9,7 @@ pub mod examination;
 pub mod fleet;
 pub mod html;
 pub mod inspection;
+pub mod job;
 pub mod json;
 pub mod junit;
 pub mod labels;
@@ -32,6 +33,7 @@ use self::command::Command;
 use self::examination::Inventory;
 use self::metrics::{Metric, Metrics, Number};
 pub use self::mirrored::{CpuShape, Cupti, CuptiCall, Node, Victim};
+use crate::record::flame::Flame;
 
 pub const SCHEMA: u32 = 1;
 
@@ -77,6 +79,9 @@ pub struct Report {
     pub budgets: Option<Budgets>,
     pub baseline: Option<comparison::Comparison>,
     pub inspection: Option<inspection::Inspection>,
+    pub job: Option<job::Job>,
+    /// The processes of a user's command. Its own is the first, and the rest are in the order in which they began.
+    pub processes: Option<Vec<job::JobProcess>>,
     pub examination: Option<examination::Examination>,
     pub qualification: Option<qualification::Qualification>,
     pub sweep: Option<sweep::Sweep>,
@@ -91,6 +96,26 @@ pub struct Report {
     pub runs: Option<Vec<Report>>,
     #[serde(skip)]
     pub logs: Vec<ProcessLog>,
+    #[serde(skip)]
+    pub flames: Vec<TitledFlame>,
+}
+
+/// A flame graph for the HTML page.
+#[derive(Debug)]
+pub struct TitledFlame {
+    pub title: &'static str,
+    /// What its widths count, in the plural.
+    pub unit: &'static str,
+    pub flame: Flame,
+}
+
+// A workload in Python, and what it ran in.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct PythonProgram {
+    /// Its name for `--workload`.
+    pub name: &'static str,
+    pub python_version: String,
+    pub torch_version: Option<String>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -122,6 +147,8 @@ pub struct Profiler {
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Workload {
+    /// A report without it is of the native workload.
+    pub program: Option<PythonProgram>,
     /// `None` is flat out.
     pub kernels_per_sec: Option<u32>,
     pub shape: &'static str,
@@ -146,6 +173,8 @@ pub struct Agent {
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct CpuWorkload {
+    /// A report without it is of the native workload.
+    pub program: Option<PythonProgram>,
     pub shape: CpuShape,
     pub frame_pointers: bool,
     pub duration_ms: u64,

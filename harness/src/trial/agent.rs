@@ -7,6 +7,7 @@ use std::process::ExitStatus;
 use std::time::Duration;
 
 use nix::sys::signal::Signal;
+use selftest_protocol::clock::now_ns;
 
 use crate::host::cgroup::{Cgroup, TrialCgroup};
 use crate::host::child::{Child, describe};
@@ -54,7 +55,7 @@ impl AgentProcess {
         let mut words = vec![word(program)];
         words.extend(arguments.iter().map(|argument| values.fill(argument)));
         let mut record = AgentRecord { started_by_us: true, ..AgentRecord::default() };
-        match reaper::start_agent(words, cgroup, &values.out.with_extension("log")) {
+        match reaper::start_agent(words, cgroup, &values.scratch.with_extension("log")) {
             Ok(Reaped { reaper, pid, .. }) => {
                 log::info!("started the agent {} as pid {pid}", program.display());
                 Self { handle: Handle::Ours(reaper), pids: vec![pid], record }
@@ -114,6 +115,9 @@ impl AgentProcess {
                 Handle::External(agent) if !agent.process.is_alive() => Some(agent.fate()),
                 Handle::External(_) | Handle::NotStarted => None,
             };
+            if self.record.gone.is_some() {
+                self.record.gone_at_ns = Some(now_ns());
+            }
         }
         Ok(self.record.gone.is_some())
     }

@@ -25,6 +25,8 @@ pub struct Attachment<'a> {
     pub agent: Option<AttachedAgent<'a>>,
     /// Whether its output is waited for and read.
     pub reads_output: bool,
+    /// An empty folder for its output, where that is to outlast the trial.
+    pub output_folder: Option<PathBuf>,
 }
 
 /// A library for the driver to load.

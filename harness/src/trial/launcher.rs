@@ -5,15 +5,16 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
+use super::job::JobLauncher;
 use crate::delivery;
 use crate::delivery::source::with_names;
 use crate::host::child::without_profiler;
 use crate::host::deadline::Deadline;
-use crate::host::processes::files_in_use;
+use crate::host::processes::{files_in_use, find_program};
 use crate::host::reaper;
 use crate::profiler::launcher::{LauncherConfig, word};
 use crate::profiler::template::Values;
-use crate::profiler::vendor::{self, Invocation, OutputPlace, Request, Work};
+use crate::profiler::vendor::{self, Invocation, OutputPlace, Request, Vendor, Work};
 use crate::record::Ending;
 use crate::record::launcher::{LaunchRecord, OutputFile};
 use crate::record::trial::ProcessRecord;
@@ -29,6 +30,7 @@ pub struct Launch {
     /// The launcher's own part of the command.
     words: Vec<String>,
     out: PathBuf,
+    scratch: PathBuf,
     output: Option<OutputPlace>,
     rewritten: Option<PathBuf>,
 }
@@ -57,25 +59,44 @@ impl Launch {
         values: &Values,
     ) -> io::Result<(Command, Self)> {
         std::fs::create_dir(&values.out)?;
-        let program = Path::new(workload.get_program());
-        let request = Request {
-            features: &config.features,
-            samples_per_sec: values.samples_per_sec,
-            frame_pointers: values.frame_pointers,
-            out: &values.out,
-            program,
-            functions: &truth.functions.as_ref().map(KnownFunctions::names).unwrap_or_default(),
+        let functions = truth.functions.as_ref().map(KnownFunctions::names).unwrap_or_default();
+        let request =
+            Request { functions: &functions, ..request(config, workload.get_program().as_ref(), values) };
+        let (launch, invocation) = Self::new(config, &request, values);
+        Ok((launch.reaper_command(workload, invocation)?, launch))
+    }
+
+    /// The same for a user's job, which keeps all of its environment. The folder `values.out` is there already.
+    pub fn of_job(config: &LauncherConfig, job: &Command, values: &Values) -> (JobLauncher, Self) {
+        let program = find_program(&job.get_program().to_string_lossy()).unwrap_or_default();
+        let request = Request { is_users_job: true, ..request(config, &program, values) };
+        let (launch, invocation) = Self::new(config, &request, values);
+        let launcher = JobLauncher {
+            words: launch.words.clone(),
+            variables: invocation.variables,
+            rewrite: invocation.rewrite.map(|rewrite| (rewrite.command, rewrite.copy)),
+            replaces_itself: launch.writer().is_some_and(Vendor::replaces_itself),
         };
-        let invocation = config.install.vendor().invocation(&config.install, &request);
+        (launcher, launch)
+    }
+
+    fn new(config: &LauncherConfig, request: &Request, values: &Values) -> (Self, Invocation) {
+        log::info!("launching under {}", config.install.program.display());
+        let invocation = config.install.vendor().invocation(&config.install, request);
         let launch = Self {
             config: config.clone(),
             words: with_described_arguments(invocation.command.clone(), config, values),
             out: values.out.clone(),
+            scratch: values.scratch.clone(),
             output: invocation.output.clone().or(described_output(config, values)),
             rewritten: invocation.rewrite.as_ref().map(|rewrite| rewrite.copy.clone()),
         };
-        log::info!("launching under {}", config.install.program.display());
-        Ok((launch.reaper_command(workload, invocation)?, launch))
+        (launch, invocation)
+    }
+
+    /// The vendor whose launcher writes the output, which a description may reach through a wrapper.
+    fn writer(&self) -> Option<&'static dyn Vendor> {
+        Some(vendor::writer_of(self.output.as_ref()?.format))
     }
 
     fn reaper_command(&self, workload: &Command, invocation: Invocation) -> io::Result<Command> {
@@ -83,11 +104,7 @@ impl Launch {
             workload.get_envs().filter_map(|(name, value)| Some((name, value?))).collect();
         let mut words = self.words.clone();
         // Some launchers would not follow the workload through this exec, so only those that need it get it.
-        if self
-            .output
-            .as_ref()
-            .is_some_and(|output| vendor::writer_of(output.format).needs_env_before_workload())
-        {
+        if self.writer().is_some_and(Vendor::needs_env_before_workload) {
             words.push("env".into());
             if let Some(position) = variables.iter().position(|(name, _)| *name == LIBRARY_PATH) {
                 let (_, value) = variables.remove(position);
@@ -136,7 +153,7 @@ impl Launch {
             command: masked(&self.words.join(" ")),
             features: self.config.features.clone(),
             traces_kernels: self.config.traces_kernels(),
-            truth: process.truth.clone(),
+            truth: Truth { job: None, ..process.truth.clone() },
             ending: ending.clone(),
             pids: process.pids.clone(),
             descended: seen.descended,
@@ -146,6 +163,7 @@ impl Launch {
             waits: seen.waits.clone(),
             files: files_in(&self.out),
             output: None,
+            format: self.output.as_ref().map(|output| output.format),
             export: None,
         }
     }
@@ -165,7 +183,7 @@ impl Launch {
             return Ok(());
         }
         log::info!("reading the launcher's output from {}", path.display());
-        let mut scratch = tempfile::tempdir_in(self.out.parent().unwrap_or(&self.out))?;
+        let mut scratch = tempfile::tempdir_in(&self.scratch)?;
         match delivery::file::read(path, *format, Some(&install.program), scratch.path(), deadline) {
             Ok(reading) => {
                 record.export = Some(seen.finishing + reading.converted_in.unwrap_or_default());
@@ -182,6 +200,19 @@ impl Launch {
             }
         }
         Ok(())
+    }
+}
+
+fn request<'a>(config: &'a LauncherConfig, program: &'a Path, values: &'a Values) -> Request<'a> {
+    Request {
+        features: &config.features,
+        samples_per_sec: values.samples_per_sec,
+        frame_pointers: values.frame_pointers,
+        out: &values.out,
+        run_folder: values.scratch.ancestors().nth(2).unwrap_or(&values.scratch),
+        program,
+        functions: &[],
+        is_users_job: false,
     }
 }
 

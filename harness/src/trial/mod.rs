@@ -4,6 +4,7 @@
 mod agent;
 pub mod attachment;
 mod hang;
+mod job;
 mod launcher;
 pub mod limits;
 mod monitor;
@@ -25,6 +26,7 @@ use selftest_bpf::Probes;
 
 use self::attachment::Attachment;
 use self::hang::HangRule;
+use self::job::JobLauncher;
 use self::limits::{Limits, MemoryGuard};
 use self::monitor::{Seen, TrialMonitor};
 use self::process::{Parent, WorkloadProcess};
@@ -41,6 +43,9 @@ use crate::record::trial::TrialRecord;
 use crate::record::{Ending, Victim};
 use crate::units::Bytes;
 use crate::workload::{Prepared, Workload};
+
+/// To read the profile of a user's job may take this much longer than the job did.
+const AFTER_A_JOB: Duration = Duration::from_secs(600);
 
 /// One run of a workload, as it is asked for.
 pub struct Trial<'a> {
@@ -123,6 +128,7 @@ impl Runner<'_> {
                 attachment,
                 folder,
                 folder.join(format!("profiler-{index}")),
+                workload.conduct(),
             )?);
         }
 
@@ -155,7 +161,19 @@ impl Runner<'_> {
             ending = Ending::OomKilled(victim(&ending));
         }
 
-        let record = self.finish(monitor, TrialRecord::empty(purpose, arm, ending), folder)?;
+        let record = TrialRecord::empty(purpose, arm, ending);
+        let record = if workload.conduct().belongs_to_user {
+            // A user's job has no deadline, and our own work after it has one all the same.
+            let deadline = Deadline::after(AFTER_A_JOB + monitor.seen.time_since_work_began())?;
+            Runner { deadline: &deadline, ..self }.finish(monitor, record, folder)?
+        } else {
+            self.finish(monitor, record, folder)?
+        };
+        for pid in record.processes.iter().flat_map(|process| &process.pids) {
+            for file in workload.leftovers_of(*pid) {
+                let _ = std::fs::remove_file(file);
+            }
+        }
         log::info!("the trial ended: {:?}", record.ending);
         Ok(record)
     }
@@ -218,11 +236,22 @@ fn start_processes(
         for profiler in profilers.iter() {
             profiler.set_variables(&mut command, folder)?;
         }
+        let conduct = workload.conduct();
         let truth = control.truth();
-        for profiler in profilers.iter_mut() {
-            command = profiler.wrap(command, &truth)?;
+        if conduct.belongs_to_user {
+            let launcher = match profilers.first_mut() {
+                Some(profiler) => profiler.launch_job(&command),
+                None => JobLauncher::default(),
+            };
+            command = job::command(&command, launcher, folder)?;
+        } else {
+            for profiler in profilers.iter_mut() {
+                command = profiler.wrap(command, &truth)?;
+            }
         }
-        let parent = if profilers.iter().any(|profiler| profiler.launcher().is_some()) {
+        let parent = if conduct.belongs_to_user {
+            Parent::OfJob
+        } else if profilers.iter().any(|profiler| profiler.launcher().is_some()) {
             Parent::Launcher
         } else if profilers.iter().any(AttachedProfiler::has_library) {
             Parent::Reaper
@@ -230,7 +259,7 @@ fn start_processes(
             Parent::Us
         };
         let log = folder.join(format!("workload-{index}.log"));
-        processes.push(WorkloadProcess::start(command, control, workload.conduct(), parent, &log, cgroup)?);
+        processes.push(WorkloadProcess::start(command, control, conduct, parent, &log, cgroup)?);
     }
     Ok(processes)
 }

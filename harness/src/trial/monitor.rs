@@ -19,7 +19,7 @@ use crate::host::file_waiter::FileWaiter;
 use crate::host::meter::cpu_of;
 use crate::record::Ending;
 use crate::units::{self, Bytes};
-use crate::workload::{Conduct, Cue, Event};
+use crate::workload::{Conduct, Cue, Event, JobStage};
 
 /// Asking a profiler whether it is ready, or has delivered, is too costly to do at every poll.
 const LONGEST_BETWEEN_QUESTIONS: Duration = Duration::from_millis(100);
@@ -121,9 +121,12 @@ impl TrialMonitor<'_, '_> {
             }
         }
         let first_pid = self.processes.first().and_then(WorkloadProcess::pid).unwrap_or_default();
-        let reapers = self.reapers_of(Parent::Launcher);
+        let reapers = [self.reapers_of(Parent::Launcher), self.reapers_of(Parent::OfJob)].concat();
         for profiler in &mut self.profilers {
             profiler.begin(first_pid, &reapers, self.cgroup);
+            if self.conduct.belongs_to_user {
+                profiler.watch(first_pid);
+            }
             if self.sampler_probes.are_on() {
                 for &pid in profiler.find_agent_pids() {
                     self.sampler_probes.follow_life(pid);
@@ -136,6 +139,9 @@ impl TrialMonitor<'_, '_> {
     fn await_profilers(&mut self) -> Result<(), Halt> {
         let attached = Instant::now();
         self.await_processes(|process| process.has_reached(State::Ready))?;
+        if self.job_stage() != JobStage::NotBegun {
+            return Ok(());
+        }
         for index in 0..self.profilers.len() {
             self.ask_until(attached, |monitor, waited| match monitor.profilers.get_mut(index) {
                 Some(profiler) => profiler.is_ready(waited, monitor.conduct, &mut monitor.sampler_probes),
@@ -273,6 +279,11 @@ impl TrialMonitor<'_, '_> {
                         profiler.watch(thread.pid);
                     }
                 }
+                Event::Noticed { pid } => {
+                    for profiler in &mut self.profilers {
+                        profiler.watch(*pid);
+                    }
+                }
                 Event::PhaseStarted(_, sample) | Event::Sampled(sample) | Event::PhaseEnded(_, sample) => {
                     if is_working && let Some(gpu_memory) = sample.gpu_memory {
                         self.guard.note_gpu_memory(gpu_memory);
@@ -328,10 +339,15 @@ impl TrialMonitor<'_, '_> {
             }
             return Ok(Some(ending));
         }
+        // Once a user's job has begun it runs to its end, whatever becomes of the profiler.
+        let job_stage = self.job_stage();
         for profiler in &mut self.profilers {
-            if profiler.agent_is_gone()? {
+            if profiler.agent_is_gone()? && job_stage == JobStage::NotBegun {
                 return Ok(Some(Ending::AgentGone));
             }
+        }
+        if job_stage == JobStage::Running {
+            return Ok(None);
         }
         // A workload that has just ended well is given its result, even at the deadline.
         if self.processes.iter().all(WorkloadProcess::has_exited) && !self.seen.has_seen_all_exit {
@@ -352,6 +368,10 @@ impl TrialMonitor<'_, '_> {
             Some(hung) => Ok(Some(hung.as_hung())),
             None => Ok(stop.map(Ending::Stopped)),
         }
+    }
+
+    fn job_stage(&self) -> JobStage {
+        self.processes.first().map_or(JobStage::NotBegun, WorkloadProcess::job_stage)
     }
 
     fn reapers_of(&self, parent: Parent) -> Vec<u32> {

@@ -1,5 +1,6 @@
 //! One process of the workload while it runs: our own child, or a launcher's.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::path::Path;
 use std::process::{Command, ExitStatus};
@@ -17,10 +18,11 @@ use crate::host::cgroup::{TrialCgroup, admit};
 use crate::host::child::{Child, describe};
 use crate::host::processes::{family, family_waits, files_in_use, thread_waits, variable_of};
 use crate::host::reaper::{self, NewsReader, Reaped};
+use crate::record::job::{JobProcess, JobTruth};
 use crate::record::trial::ProcessRecord;
 use crate::record::{Ending, Stage};
 use crate::text::masked;
-use crate::workload::{Conduct, Control, Cue, Event};
+use crate::workload::{Conduct, Control, Cue, Event, JobStage};
 
 /// How far a process has come.
 #[derive(Debug, Clone, Copy, PartialEq, PartialOrd)]
@@ -42,6 +44,8 @@ pub enum Parent {
     Reaper,
     /// Our child is then a reaper too, which has the process's standard input and ends as the launcher does.
     Launcher,
+    /// Our child is the parent of a user's job, with or without a launcher between the two.
+    OfJob,
 }
 
 /// A process of the workload, and all that it has said.
@@ -80,6 +84,8 @@ impl WorkloadProcess {
             pids.push(pid);
             reaper_news = Some(news);
             reaper
+        } else if parent == Parent::OfJob {
+            Child::spawn_untied(&mut command, log)?
         } else {
             admit(&cgroup.map(TrialCgroup::folders).unwrap_or_default(), &mut command)?;
             let child = Child::spawn(&mut command, log)?;
@@ -136,8 +142,8 @@ impl WorkloadProcess {
         match event {
             Event::Started { pid } => self.learn_pid(pid),
             Event::Ready => self.enter(State::Ready),
-            Event::Alive => {}
-            Event::Entered(thread) if self.pids.contains(&thread.pid) => {}
+            Event::Alive | Event::Noticed { .. } => {}
+            Event::Entered(thread) if self.pids.is_empty() || self.pids.contains(&thread.pid) => {}
             Event::Entered(thread) => self.pids.push(thread.pid),
             Event::PhaseStarted(role, sample) => self.readings.start_phase(role, sample),
             Event::Sampled(sample) => is_progress = self.readings.add(sample),
@@ -159,7 +165,7 @@ impl WorkloadProcess {
         if !self.pids.is_empty() {
             return;
         }
-        log::info!("the launcher started the workload as pid {pid}");
+        log::info!("the workload is pid {pid}");
         self.pids.push(pid);
         if family(self.child.pid()).contains(&pid) {
             self.surroundings.descended = true;
@@ -219,6 +225,10 @@ impl WorkloadProcess {
         self.control.wakes_on()
     }
 
+    pub fn job_stage(&self) -> JobStage {
+        self.control.job_stage()
+    }
+
     /// How long we have been waiting to hear from it.
     pub fn silent_for(&self) -> Duration {
         self.silent_for
@@ -239,7 +249,8 @@ impl WorkloadProcess {
         if let Some(failure) = &self.failure {
             return Some(Ending::Failed(failure.clone()));
         }
-        if status.success() && self.control.is_done() {
+        // How a user's job ended is a part of its truth, and its profile is wanted all the same.
+        if self.control.is_done() && (status.success() || self.parent == Parent::OfJob) {
             return None;
         }
         Some(Ending::Died { stage: self.stage(), status: describe(status) })
@@ -261,13 +272,15 @@ impl WorkloadProcess {
     fn thread_waits(&self) -> Vec<String> {
         match self.parent {
             Parent::Us | Parent::Reaper => self.pid().map(thread_waits).unwrap_or_default(),
-            Parent::Launcher => family_waits(self.child.pid()),
+            Parent::Launcher | Parent::OfJob => family_waits(self.child.pid()),
         }
     }
 
     /// Ends it and all that it started, and reads what our library left under its pid in the trial's folder.
     pub fn finish(mut self, folder: &Path) -> io::Result<(ProcessRecord, Surroundings)> {
-        if self.parent == Parent::Launcher && self.child.status()?.is_none() {
+        let is_ours_to_end =
+            matches!(self.parent, Parent::Launcher | Parent::OfJob) && self.job_stage() != JobStage::Running;
+        if is_ours_to_end && self.child.status()?.is_none() {
             self.surroundings.waits = self.thread_waits();
             self.surroundings.killed = family(self.child.pid());
             self.surroundings.files_in_use =
@@ -281,9 +294,11 @@ impl WorkloadProcess {
         drop(self.child);
 
         self.surroundings.programs = self.control.programs();
+        let truth = self.control.truth();
         let record = ProcessRecord {
             pids: self.pids,
-            truth: self.control.truth(),
+            counts_in_job: truth.job.as_deref().map(|job| counts_in(job, folder)).unwrap_or_default(),
+            truth,
             phases: self.readings.phases,
             exit_cpu: self.exit_cpu,
             left_running: news.map(NewsReader::left_running).unwrap_or_default(),
@@ -294,6 +309,13 @@ impl WorkloadProcess {
         };
         Ok((record, self.surroundings))
     }
+}
+
+/// Our library names its file by the pid that the process knows itself by.
+fn counts_in(job: &JobTruth, folder: &Path) -> BTreeMap<u32, Counts> {
+    let read =
+        |process: &JobProcess| Counts::read(&counters_path(folder, process.own_pid.unwrap_or(process.pid)));
+    job.processes.iter().filter_map(|process| Some((process.pid, read(process).ok()?))).collect()
 }
 
 fn read_library_journal(path: &Path) -> io::Result<Vec<injection::Event>> {

@@ -10,6 +10,7 @@ use selftest_protocol::sample::Usage;
 
 use super::agent::AgentProcess;
 use super::attachment::Attachment;
+use super::job::JobLauncher;
 use super::launcher::{Launch, Surroundings};
 use super::sampler_probes::SamplerProbes;
 use crate::delivery::source::{Source, TrialContext};
@@ -45,10 +46,16 @@ pub struct AttachedProfiler<'a> {
 }
 
 impl<'a> AttachedProfiler<'a> {
-    /// `folder` is the trial's, and `out` is a new folder in it for this profiler.
-    pub fn open(mut attachment: Attachment<'a>, folder: &Path, out: PathBuf) -> io::Result<Self> {
-        std::fs::create_dir(&out)?;
-        let mut values = Values { out, ..Values::default() };
+    /// `folder` is the trial's, and `scratch` is a new folder in it for this profiler.
+    pub fn open(
+        mut attachment: Attachment<'a>,
+        folder: &Path,
+        scratch: PathBuf,
+        conduct: Conduct,
+    ) -> io::Result<Self> {
+        std::fs::create_dir(&scratch)?;
+        let out = attachment.output_folder.clone().unwrap_or(scratch.clone());
+        let mut values = Values { out, scratch, frame_pointers: conduct.frame_pointers, ..Values::default() };
         let mut bpf_timing = None;
         if let Some(attached) = &mut attachment.agent {
             if let Some(source) = &mut attached.source {
@@ -102,13 +109,20 @@ impl<'a> AttachedProfiler<'a> {
 
     /// Gives the command that starts a process of the workload under this profiler.
     pub fn wrap(&mut self, command: Command, truth: &Truth) -> io::Result<Command> {
-        self.values.frame_pointers = truth.stacks.as_ref().is_some_and(|stacks| stacks.has_frame_pointers);
         let Some(config) = &self.attachment.launcher else { return Ok(command) };
         let values =
             Values { out: self.values.out.join(self.launches.len().to_string()), ..self.values.clone() };
         let (command, launch) = Launch::wrap(config, &command, truth, &values)?;
         self.launches.push(launch);
         Ok(command)
+    }
+
+    /// Gives its part in the command that starts a user's job, which is empty unless it is a launcher.
+    pub fn launch_job(&mut self, job: &Command) -> JobLauncher {
+        let Some(config) = &self.attachment.launcher else { return JobLauncher::default() };
+        let (launcher, launch) = Launch::of_job(config, job, &self.values);
+        self.launches.push(launch);
+        launcher
     }
 
     /// What it says of its own start and end, if it is a launcher.
@@ -155,7 +169,10 @@ impl<'a> AttachedProfiler<'a> {
             return is_connected;
         }
         if !conduct.warms_up {
-            return agent.holds_perf_events();
+            // The start of a user's job is a part of its profile, so the events must be enabled by then.
+            let is_awaited = conduct.belongs_to_user && attached.found.program().is_some();
+            let grace = if is_awaited { ENABLES_EVENTS_IN } else { Duration::ZERO };
+            return agent.holds_perf_events() && waited - *self.active_since.get_or_insert(waited) >= grace;
         }
         let pids = agent.find_pids();
         // An agent that sends its samples can fire, and even unwind, for seconds before it delivers anything.
@@ -164,6 +181,7 @@ impl<'a> AttachedProfiler<'a> {
         }
         let (is_active, grace) = match probes.activity_of(pids) {
             Some(activity) if activity.has_unwound => return true,
+            Some(activity) if !activity.has_root => (activity.has_fired, ENABLES_EVENTS_IN),
             // One that fires and does not read a stack to its root may still be loading its tables.
             Some(activity) => (activity.has_fired, ready_within / 3),
             None => (agent.holds_perf_events(), ENABLES_EVENTS_IN),

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use nix::errno::Errno;
 use selftest_bpf::{Error, Probes, Ticks};
 use selftest_protocol::clock::now_ns;
 
@@ -28,6 +29,8 @@ pub struct SamplerProbes<'a> {
 pub struct Activity {
     pub has_fired: bool,
     pub has_unwound: bool,
+    /// Whether the workload has named a root, without which no stack can be seen to be unwound.
+    pub has_root: bool,
 }
 
 impl<'a> SamplerProbes<'a> {
@@ -60,8 +63,13 @@ impl<'a> SamplerProbes<'a> {
         if !self.are_on() || self.followed.contains(&pid) {
             return;
         }
+        let is_later = !self.followed.is_empty();
         log::debug!("counting the samples that are taken of pid {pid}");
-        self.attempt(|probes| probes.watch_ticks(pid));
+        self.attempt(|probes| match probes.watch_ticks(pid) {
+            // A process of a user's job may end at any moment.
+            Err(error) if error.errno == Some(Errno::ESRCH as i32) && is_later => Ok(()),
+            outcome => outcome,
+        });
         self.follow_life(pid);
         if self.followed.is_empty() {
             self.seen.began_ns = now_ns();
@@ -108,6 +116,7 @@ impl<'a> SamplerProbes<'a> {
         Some(Activity {
             has_fired: !ticks.is_empty(),
             has_unwound: ticks.iter().any(|ticks| ticks.reached_root > 0),
+            has_root: !self.guarded.is_empty(),
         })
     }
 

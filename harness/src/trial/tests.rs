@@ -32,13 +32,7 @@ struct Script(&'static str);
 
 impl Workload for Script {
     fn conduct(&self) -> Conduct {
-        Conduct {
-            activity: "running its script",
-            length: Duration::ZERO,
-            quiet_spell: Duration::ZERO,
-            export_allowance: Duration::ZERO,
-            warms_up: false,
-        }
+        Conduct { activity: "running its script", ..Conduct::default() }
     }
 
     fn prepare(&self, _folder: &Path) -> io::Result<Vec<Prepared>> {

@@ -7,8 +7,8 @@ use selftest_protocol::cpu::CHAIN;
 use selftest_protocol::journal::Reader;
 use selftest_protocol::workload::{self, Job, SPIN_KERNEL, TICK_KERNEL, Totals, Wait};
 
-use super::{Conduct, Control, Cue, Event, Prepared, Workload};
-use crate::host::child::{Child, command};
+use super::{Conduct, Control, Cue, Event, Prepared, Workload, torch};
+use crate::host::child::{Child, command, with_our_libraries};
 use crate::parts::Parts;
 use crate::plan::gpu::Plan;
 use crate::plan::{Arm, Purpose};
@@ -28,6 +28,8 @@ pub struct Kernels<'a> {
     pub device: u32,
     /// The number of CPUs that we may use.
     pub cpus: usize,
+    /// With an interpreter, PyTorch launches the kernels in place of our own program.
+    pub torch_in: Option<&'a Path>,
 }
 
 impl Workload for Kernels<'_> {
@@ -38,7 +40,7 @@ impl Workload for Kernels<'_> {
             length,
             quiet_spell: self.plan.load.period(),
             export_allowance: length * EXPORT_FACTOR,
-            warms_up: false,
+            ..Conduct::default()
         }
     }
 
@@ -46,7 +48,10 @@ impl Workload for Kernels<'_> {
         let mut processes = Vec::new();
         for index in 0..self.plan.load.processes {
             let job = self.job(folder.join(format!("workload-{index}.jsonl")));
-            let mut command = command(&self.parts.workload, self.parts);
+            let mut command = match self.torch_in {
+                Some(interpreter) => with_our_libraries(torch::launching(interpreter, folder)?, self.parts),
+                None => command(&self.parts.workload, self.parts),
+            };
             command.arg(serde_json::to_string(&job)?);
             let process = KernelsProcess {
                 journal: Reader::open(&job.journal)?,
@@ -54,6 +59,7 @@ impl Workload for Kernels<'_> {
                 is_long: self.purpose == Purpose::Long,
                 entries_on_disk: 0,
                 totals: None,
+                is_torch: self.torch_in.is_some(),
             };
             processes.push(Prepared { command, control: Box::new(process) });
         }
@@ -89,6 +95,7 @@ struct KernelsProcess {
     is_long: bool,
     entries_on_disk: usize,
     totals: Option<Totals>,
+    is_torch: bool,
 }
 
 impl Control for KernelsProcess {
@@ -132,6 +139,11 @@ impl Control for KernelsProcess {
     }
 
     fn truth(&self) -> Truth {
+        if self.is_torch {
+            let kernels =
+                KnownKernels { names: torch::KERNEL_NAMES.map(String::from).into(), totals: self.totals };
+            return Truth { kernels: Some(kernels), ..Truth::default() };
+        }
         let names = [TICK_KERNEL, SPIN_KERNEL].map(|name| name.to_string_lossy().into_owned());
         Truth {
             functions: Some(KnownFunctions {

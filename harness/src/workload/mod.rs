@@ -2,8 +2,12 @@
 //! truth is. It knows nothing of profilers.
 
 pub mod chain;
+pub mod command;
 pub mod kernels;
+pub mod python;
 pub mod sleep;
+mod stack_process;
+pub mod torch;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -14,6 +18,7 @@ use selftest_protocol::marks;
 use selftest_protocol::sample::Sample;
 use selftest_protocol::workload::{Failure, PhaseResult, Role};
 
+pub use self::stack_process::Spin;
 use crate::host::child::Child;
 use crate::record::truth::{KnownCalls, Truth};
 
@@ -23,10 +28,15 @@ pub trait Workload {
 
     /// Makes the files of its processes in the trial's folder, and says how each is started.
     fn prepare(&self, folder: &Path) -> io::Result<Vec<Prepared>>;
+
+    /// The files outside that folder that a process may have made for a profiler. They are removed after the trial.
+    fn leftovers_of(&self, _pid: u32) -> Vec<PathBuf> {
+        Vec::new()
+    }
 }
 
 /// What the runner may expect of a workload.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Default)]
 pub struct Conduct {
     /// Its work in words that go after "while", as in "it crashed while launching".
     pub activity: &'static str,
@@ -38,6 +48,10 @@ pub struct Conduct {
     pub export_allowance: Duration,
     /// It runs its known code while it waits for the measured work, so a sampler can be seen to be ready.
     pub warms_up: bool,
+    /// A profiler that has the choice is to unwind it by frame pointers.
+    pub frame_pointers: bool,
+    /// It is the user's own command. It keeps its surroundings, and nothing that goes wrong with us ends it.
+    pub belongs_to_user: bool,
 }
 
 /// One process of a workload, before it starts.
@@ -69,6 +83,19 @@ pub trait Control {
     fn wakes_on(&self) -> Option<&Path> {
         None
     }
+
+    /// How far a user's own command has come. Our own workloads need not say.
+    fn job_stage(&self) -> JobStage {
+        JobStage::NotBegun
+    }
+}
+
+/// The stages of a user's own command.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum JobStage {
+    NotBegun,
+    Running,
+    Over,
 }
 
 /// What the runner tells a process, in this order.
@@ -93,6 +120,10 @@ pub enum Event {
     /// It is at work, and has nothing else to say.
     Alive,
     Entered(Thread),
+    /// This process's samples are wanted from the profiler, though it is not worth a probe.
+    Noticed {
+        pid: u32,
+    },
     PhaseStarted(Role, Sample),
     Sampled(Sample),
     PhaseEnded(PhaseResult, Sample),

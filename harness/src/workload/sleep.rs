@@ -16,13 +16,7 @@ pub struct Sleep;
 
 impl Workload for Sleep {
     fn conduct(&self) -> Conduct {
-        Conduct {
-            activity: "sleeping",
-            length: LENGTH,
-            quiet_spell: LENGTH,
-            export_allowance: Duration::ZERO,
-            warms_up: false,
-        }
+        Conduct { activity: "sleeping", length: LENGTH, quiet_spell: LENGTH, ..Conduct::default() }
     }
 
     fn prepare(&self, _folder: &Path) -> io::Result<Vec<Prepared>> {

@@ -29,6 +29,7 @@ mod planted;
 mod qualify;
 mod released;
 mod replay;
+mod run;
 mod snapshots;
 mod stored;
 mod surroundings;

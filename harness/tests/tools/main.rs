@@ -27,12 +27,14 @@ mod exporter;
 mod guests;
 mod hip;
 mod inspect;
+mod jobs;
 mod kernels;
 mod layouts;
 mod machine;
 mod memory;
 mod nsys;
 mod parcagpu;
+mod python;
 mod rocprof;
 mod samplers;
 mod schema;
@@ -95,9 +97,11 @@ fn main() -> std::process::ExitCode {
         guests::tests(),
         hip::tests(),
         inspect::tests(),
+        jobs::tests(),
         memory::tests(),
         nsys::tests(),
         parcagpu::tests(),
+        python::tests(),
         rocprof::tests(),
     ]
     .into_iter()

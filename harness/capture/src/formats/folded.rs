@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
+use crate::limits::LINE;
 use crate::recognise::{Candidate, Certainty};
 use crate::stack_counter::{StackCounter, push_frame};
 use crate::{Capture, Error, FileType, Format, FormatSpec, Frame, Labels, Stack, Trace, input};
@@ -15,6 +16,8 @@ pub(super) static SPEC: FormatSpec = FormatSpec::new(&[FILE], Certainty::Resembl
 const FRAME_MARKS: [(&str, &str); 4] =
     [("_[k]", Frame::KERNEL_FILE), ("_[i]", Frame::INLINED_FILE), ("_[j]", ""), ("_[w]", "")];
 
+const PROCESS: &str = "process ";
+
 /// The first line has several frames, or ends in a count.
 fn recognise(candidate: &Candidate) -> Result<Option<FileType>, Error> {
     // The reader says what is wrong with UTF-16.
@@ -22,13 +25,13 @@ fn recognise(candidate: &Candidate) -> Result<Option<FileType>, Error> {
         return Ok(Some(FILE));
     }
     let Some(text) = candidate.text() else { return Ok(None) };
-    let Some(line) = text.split(['\n', '\r']).map(str::trim).find(|line| has_stack(line)) else {
+    let Some(line) = text.split(['\n', '\r']).map(str::trim).find(|line| has_frames(line)) else {
         return Ok(None);
     };
     let has_count =
         line.rsplit_once(char::is_whitespace).is_some_and(|(_, last)| last.parse::<f64>().is_ok());
-    let has_frames = line.contains(';') && !line.starts_with(['<', '{']);
-    Ok(if has_count || has_frames { Some(FILE) } else { None })
+    let has_several = (line.contains(';') || last_process(line).is_some()) && !line.starts_with(['<', '{']);
+    Ok(if has_count || has_several { Some(FILE) } else { None })
 }
 
 fn read(path: &Path) -> Result<Trace, Error> {
@@ -37,13 +40,61 @@ fn read(path: &Path) -> Result<Trace, Error> {
 
 pub fn read_folded(input: impl Read) -> Result<Capture, Error> {
     let mut counter = StackCounter::default();
+    let mut unfinished = String::new();
     input::lines(input, |line| {
-        if has_stack(line.trim_start()) {
+        // py-spy's frame for a process holds its command line, which may have several lines.
+        if !unfinished.is_empty() || line.starts_with(PROCESS) {
+            unfinished += line;
+            LINE.check_bytes(unfinished.len())?;
+            if !is_in_command_line(&unfinished) {
+                counter.add(stack(&std::mem::take(&mut unfinished))?)?;
+            }
+        } else if has_stack(line.trim_start()) {
             counter.add(stack(line)?)?;
         }
         Ok(())
     })?;
+    if !unfinished.is_empty() {
+        return Err(Error::Truncated("the last process's command line has no end".into()));
+    }
     counter.into_profile()
+}
+
+/// The text that [`read_folded`] reads. A stack with a pid has it in its first frame.
+pub fn write_folded(capture: &Capture) -> String {
+    let mut text = String::new();
+    for stack in &capture.stacks {
+        let mut names = Vec::from_iter(stack.pid.map(|pid| format!("workload-{pid}/{pid}")));
+        for frame in stack.frames.iter().rev() {
+            names.push(frame.function.as_deref().unwrap_or("[unknown]").replace([';', '\n', '\r'], " "));
+        }
+        text += &format!("{} {}\n", names.join(";"), stack.count);
+    }
+    text
+}
+
+/// The last of the frames `process PID:"COMMAND LINE"` with which py-spy starts a stack. It gives the pid, and all that
+/// follows the opening quote.
+fn last_process(names: &str) -> Option<(u32, &str)> {
+    if !names.starts_with(PROCESS) {
+        return None;
+    }
+    names.rmatch_indices(PROCESS).find_map(|(start, _)| {
+        let (before, from_frame) = names.split_at(start);
+        let (pid, rest) = from_frame.strip_prefix(PROCESS)?.split_once(":\"")?;
+        if before.is_empty() || before.ends_with("\";") { Some((pid.parse().ok()?, rest)) } else { None }
+    })
+}
+
+/// Whether the text so far breaks off inside such a frame.
+fn is_in_command_line(text: &str) -> bool {
+    let has_count = text.rsplit_once(' ').is_some_and(|(_, count)| count.parse::<u64>().is_ok());
+    last_process(text).is_some_and(|(_, rest)| !has_count || !rest.contains("\";") && !rest.contains("\" "))
+}
+
+/// py-spy writes a count alone for the samples in which it found no frame.
+fn has_frames(line: &str) -> bool {
+    has_stack(line) && line.parse::<u64>().is_err()
 }
 
 fn has_stack(line: &str) -> bool {
@@ -55,8 +106,13 @@ fn stack(line: &str) -> Result<Stack, Error> {
     let Ok(count) = count.strip_suffix(".0").unwrap_or(count).parse() else {
         return Err(Error::Malformed("expected frames, a space and a whole number of samples".into()));
     };
-    let mut names = names.split(';').map(str::trim).filter(|name| !name.is_empty()).peekable();
     let mut stack = Stack::default();
+    let mut names = names;
+    if let Some((pid, rest)) = last_process(names) {
+        stack.pid = Some(pid);
+        names = rest.rsplit_once("\";").unwrap_or_default().1;
+    }
+    let mut names = names.split(';').map(str::trim).filter(|name| !name.is_empty()).peekable();
     if let Some(first) = names.peek()
         && let Some(of_thread) = thread(first)
     {

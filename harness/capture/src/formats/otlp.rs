@@ -6,6 +6,7 @@ use std::io::Read;
 use std::path::Path;
 
 use crate::labels::Label;
+use crate::model::is_python_source;
 use crate::protobuf::table::{Budget, Key, Table};
 use crate::protobuf::weight::{Period, Weight};
 use crate::protobuf::wire::{self, Message, Value};
@@ -215,7 +216,9 @@ impl<'a> Dictionary<'a> {
                 if name.is_empty() {
                     name = self.strings.text(function.integer(2)?)?;
                 }
-                push_frame(&mut frames, Frame::new(&name, &self.strings.text(file)?, address))?;
+                let source = self.strings.text(function.integer(3)?)?;
+                let file = if is_python_source(&source) { source } else { self.strings.text(file)? };
+                push_frame(&mut frames, Frame::new(&name, &file, address))?;
             }
         }
         Ok(frames)

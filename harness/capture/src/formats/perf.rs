@@ -103,7 +103,7 @@ fn script(data: &Path, fields: &str, text: &Path, run: RunConverter) -> Result<C
 
 fn read_converted(data: &Path, converted: &Converted) -> Result<Trace, Error> {
     let clock = chosen_clock(data).unwrap_or(Clock::Unknown);
-    let mut trace = Trace::from(read_script(File::open(&converted.file)?, clock)?);
+    let mut trace = read_script(File::open(&converted.file)?, clock)?;
     for line in converted.log.lines() {
         if line.starts_with("Processed ") && line.contains(AND_LOST) {
             trace.diagnostics.push(Diagnostic { pid: None, severity: Severity::Warning, text: line.into() });
@@ -113,17 +113,23 @@ fn read_converted(data: &Path, converted: &Converted) -> Result<Trace, Error> {
 }
 
 fn read(text: &Path) -> Result<Trace, Error> {
-    Ok(read_perf_script(File::open(text)?)?.into())
+    read_script(File::open(text)?, Clock::Unknown)
 }
 
 /// A sample is a heading and a frame on one line, or else a heading, a line for each frame, and a blank line.
 /// A heading is `comm pid time:`, or only a pid. The text does not say which clock its times are on.
 pub fn read_perf_script(input: impl Read) -> Result<Capture, Error> {
-    read_script(input, Clock::Unknown)
+    Ok(read_script(input, Clock::Unknown)?.capture)
 }
 
-fn read_script(input: impl Read, clock: Clock) -> Result<Capture, Error> {
-    let mut reader = ScriptReader { clock, counter: StackCounter::default(), chain: None, name_start: None };
+fn read_script(input: impl Read, clock: Clock) -> Result<Trace, Error> {
+    let mut reader = ScriptReader {
+        clock,
+        counter: StackCounter::default(),
+        chain: None,
+        name_start: None,
+        has_call_chains: false,
+    };
     input::lines(input, |line| reader.line(line))?;
     if reader.chain.is_some() {
         return Err(Error::Truncated("the last call chain has no end".into()));
@@ -131,7 +137,9 @@ fn read_script(input: impl Read, clock: Clock) -> Result<Capture, Error> {
     if reader.name_start.is_some() {
         return Err(no_pid());
     }
-    reader.counter.into_profile()
+    let mut trace = Trace::from(reader.counter.into_profile()?);
+    trace.session.has_call_chains = reader.has_call_chains;
+    Ok(trace)
 }
 
 struct ScriptReader {
@@ -141,6 +149,7 @@ struct ScriptReader {
     chain: Option<GrowingStack>,
     /// A name that was set by `echo name > /proc/self/comm` ends in a newline, which puts it on a line of its own.
     name_start: Option<String>,
+    has_call_chains: bool,
 }
 
 /// The start of a sample, and the rest of its line.
@@ -180,6 +189,7 @@ impl ScriptReader {
             heading.sample.labels = Labels::of_thread(&name);
         }
         if heading.rest.is_empty() {
+            self.has_call_chains = true;
             self.chain = Some(GrowingStack::new(heading.sample));
             return Ok(());
         }

@@ -69,3 +69,19 @@ fn endless_lines_and_stacks_meet_a_limit() {
     assert_refused(read_folded(io::repeat(b'a')), "too large", "4 MiB");
     assert_refused(read_folded("a;".repeat(70_000).as_bytes().chain(&b" 1\n"[..])), "too large", "65536");
 }
+
+#[test]
+fn py_spy_s_frames_for_processes_give_the_pid_whatever_their_command_lines_hold() {
+    let text = "process 7:\"python -c a; b\nc 3\";process 9:\"python -c x(\"y\"); z\";main (a.py:3);work (a.py:9) 5\n\
+                process 7:\"python -c a; b\nc 3\" 2\n";
+    let capture = read_folded(text.as_bytes()).unwrap();
+    let stacks: Vec<_> =
+        capture.stacks.iter().map(|stack| (stack.pid, stack.frames.len(), stack.count)).collect();
+    assert_eq!(stacks, [(Some(7), 0, 2), (Some(9), 2, 5)]);
+    assert!(capture.stacks[1].frames.iter().all(|frame| frame.is_python()));
+    assert_eq!(
+        read_folded(selftest_capture::write_folded(&capture).as_bytes()).unwrap().stacks[1].frames,
+        capture.stacks[1].frames
+    );
+    assert!(read_folded("process 7:\"python -c a\n".as_bytes()).is_err());
+}

@@ -13,11 +13,13 @@ use crate::host::cgroup::{Cgroup, CgroupParent};
 use crate::host::deadline::Deadline;
 use crate::host::facts;
 use crate::host::found_agent::FoundAgent;
+use crate::host::interpreter::{self, Needs};
 use crate::host::limits::{self, NodeLimits};
 use crate::host::node::probes;
 use crate::host::run_folder::RunFolder;
 use crate::host::survey::OpenDriver;
 use crate::judge::launcher::Gpu;
+use crate::plan::WorkloadChoice;
 use crate::plan::gpu::Plan;
 use crate::record::gpu::{AgentLimit, Evidence, MemoryLimits, Obstacle};
 use crate::record::profiler::{ProfilerObstacle, Setup};
@@ -70,11 +72,20 @@ fn run_in(
         }
         Err(why) => limits.no_cgroup = Some(why.to_string()),
     }
+    let mut interpreter = None;
+    if let WorkloadChoice::Torch(name) = &plan.workload {
+        match interpreter::find(name, Needs::TorchForGpu, runner.folder, runner.deadline)? {
+            Ok(found) => interpreter = Some(found),
+            Err(obstacle) => {
+                return Ok(Evidence::before_trials(end(None), Err(Obstacle::Python(obstacle)), limits));
+            }
+        }
+    }
     let mut driver = OpenDriver::start(runner.folder, plan.api)?;
     let mut evidence =
         Evidence::before_trials(end(None), driver.find_gpu(&plan.gpu, runner.deadline)?, limits);
     let found = plan.profiler.agent.as_ref().map(FoundAgent::find);
-    evidence.setup = examine_profiler(plan, found.as_ref(), runner)?;
+    evidence.setup = Setup { interpreter, ..examine_profiler(plan, found.as_ref(), runner)? };
 
     let device = match &evidence.device {
         Ok(device) if (plan.allow_busy || device.users().is_empty()) && evidence.setup.allows_trials() => {
@@ -102,6 +113,7 @@ fn run_in(
         runner,
         device: device.gpu.index,
         cpus: evidence.run.node.cpus,
+        torch_in: evidence.setup.interpreter.as_ref().map(|interpreter| interpreter.executable.clone()),
         bounds: &bounds,
         agent: found.as_ref().and_then(|found| found.as_ref().ok()),
         launcher,

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::io;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use selftest_bpf::Probes;
@@ -36,6 +37,8 @@ pub struct GpuTrials<'a> {
     pub runner: Runner<'a>,
     pub device: u32,
     pub cpus: usize,
+    /// The interpreter, where PyTorch is the workload.
+    pub torch_in: Option<PathBuf>,
     pub bounds: &'a Bounds,
     pub agent: Option<&'a FoundAgent>,
     pub launcher: Option<LauncherConfig>,
@@ -52,7 +55,9 @@ impl<'a> GpuTrials<'a> {
         on_progress: &mut dyn FnMut(Progress),
     ) -> io::Result<TrialRecord> {
         let parts = &self.runner.folder.parts;
-        let kernels = Kernels { plan: self.plan, purpose, arm, parts, device: self.device, cpus: self.cpus };
+        let torch_in = self.torch_in.as_deref();
+        let kernels =
+            Kernels { plan: self.plan, purpose, arm, parts, device: self.device, cpus: self.cpus, torch_in };
         let trial = Trial {
             attachments: vec![self.attachment(purpose, arm)],
             limits: self.limits(purpose),
@@ -142,7 +147,11 @@ impl<'a> GpuTrials<'a> {
             Library::Embedded(recording) => {
                 let records_per_buffer =
                     if purpose == Purpose::Long { self.plan.load.records_per_buffer() } else { None };
-                let recording = Recording { records_per_buffer, ..recording.clone() };
+                let recording = Recording {
+                    records_per_buffer,
+                    counts_any_kernel: self.torch_in.is_some(),
+                    ..recording.clone()
+                };
                 Injection { file: ours, task: Some(Task::Record(recording)) }
             }
             Library::File(file) if purpose == Purpose::Probed => {

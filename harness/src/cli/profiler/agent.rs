@@ -40,6 +40,8 @@ impl ProfilerOptions {
             process_name: if self.profiler_path.is_some() { None } else { description.process_name.clone() },
             unwinds: description.unwinds,
             samples_per_sec: self.samples_per_sec.or(description.samples_per_sec.map(NonZeroU32::get)),
+            samples_by: description.samples_by,
+            python_fix: description.python_fix.clone(),
             ready_within: description.ready_within.unwrap_or(ready_within),
             flush_within: description.flush_within.unwrap_or(FLUSH_WITHIN),
             output: description.output.clone(),

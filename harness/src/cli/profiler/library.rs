@@ -49,6 +49,11 @@ impl LibraryOptions {
         Self { inject: None, pc_sampling, cupti: None, cupti_buffers: None, agent_log: None }
     }
 
+    /// `--inject` and `--cupti`, and no other option.
+    pub(in crate::cli) fn of_job(inject: Option<PathBuf>, cupti: Option<PathBuf>) -> Self {
+        Self { inject, cupti, ..Self::with_pc_sampling(Switch::Off) }
+    }
+
     pub(super) fn embedded_library(&self, plants: &[Plant]) -> Result<Library, Mistake> {
         if let Some(cupti) = self.cupti.as_ref().filter(|path| !path.is_file()) {
             return Err(Mistake::CuptiIsNoFile(cupti.clone()));
@@ -58,6 +63,7 @@ impl LibraryOptions {
             pc_sampling: self.pc_sampling == Switch::On,
             device_buffers: self.cupti_buffers,
             records_per_buffer: None,
+            counts_any_kernel: false,
             faults: Vec::new(),
         };
         for plant in plants {

@@ -15,6 +15,7 @@ use super::description::read_description;
 use super::plant::{self, Plant, Site};
 use super::{Mistake, Switch, parse_path};
 use crate::campaign::version;
+use crate::plan::WorkloadChoice;
 use crate::plan::cpu::{CpuPlan, CpuScenario, SAMPLING_RATES};
 use crate::profiler::description::{Description, Unwinds};
 use crate::profiler::{Agent, MemoryPromise, Profiler, reference};
@@ -25,8 +26,8 @@ const LEAST_CHAIN_LENGTH: Duration = Duration::from_secs(3);
 
 #[derive(Args, Clone, Default)]
 pub struct ProfilerOptions {
-    /// reference, nsys, rocprof-sys, rocprof-sys-sample, rocprof-sys-instrument, perf, otel, zymtrace, parca, or a
-    /// description [default: reference]
+    /// reference, nsys, rocprof-sys, rocprof-sys-sample, rocprof-sys-instrument, perf, py-spy, otel, zymtrace, parca,
+    /// or a description [default: reference]
     #[arg(long, value_name = "NAME|FILE.toml")]
     profiler: Option<String>,
 
@@ -42,7 +43,7 @@ pub struct ProfilerOptions {
     #[arg(long, value_name = "N", value_parser = |text: &str| parse_count(text, SAMPLING_RATES))]
     pub(super) samples_per_sec: Option<u32>,
 
-    /// Which call chain to run [default: the hardest that the profiler promises]
+    /// Whether the program has frame pointers to unwind by [default: off, unless the profiler needs them]
     #[arg(long, value_name = "on|off", hide_possible_values = true, ignore_case = true)]
     frame_pointers: Option<Switch>,
 
@@ -99,6 +100,18 @@ impl ProfilerOptions {
         Ok(profiler)
     }
 
+    /// A user's job may use a GPU or not, so a profiler needs only one of its halves.
+    pub fn for_job(&self, options: &LibraryOptions) -> Result<Profiler, Mistake> {
+        let needs_collector = |plant: &&Plant| matches!(plant.site, Site::Service(_) | Site::SampleCost(_));
+        if let Some(plant) = self.plant.iter().find(needs_collector) {
+            return Err(Mistake::PlantNeedsKernels(plant.text.clone()));
+        }
+        match self.for_gpu(options) {
+            Err(Mistake::NoLibrary(_)) => Ok(self.for_cpu()?.profiler),
+            outcome => outcome,
+        }
+    }
+
     /// The plain chain, for as long as it takes this agent to give enough samples.
     pub fn cpu_plan(&self, agent: &Agent) -> CpuPlan {
         let frame_pointers = match self.frame_pointers {
@@ -107,6 +120,7 @@ impl ProfilerOptions {
         };
         CpuPlan {
             agent: agent.clone(),
+            workload: WorkloadChoice::Native,
             shape: Shape::Plain,
             frame_pointers,
             duration: CpuPlan::sized_for(agent),

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use crate::cli::profiler::{LibraryOptions, ProfilerOptions};
 use crate::cli::{Mistake, Switch};
+use crate::plan::WorkloadChoice;
 use crate::plan::doctor::NodePlan;
 use crate::plan::gpu::{GpuChoice, Plan, ROUND_PAIRS};
 use crate::plan::pattern::{DEFAULT_BLOCKS, Pattern, ShapeName};
@@ -65,6 +66,7 @@ fn add(plan: &mut QualifyPlan, given: &str) -> Result<(), Mistake> {
 
 fn on_each_gpu(QualifyPlan { policy, simulate, .. }: &QualifyPlan, profiler: &Profiler, rate: Rate) -> Plan {
     Plan {
+        workload: WorkloadChoice::Native,
         load: STEADY.at(rate, profiler),
         api: profiler.api(),
         profiler: profiler.clone(),

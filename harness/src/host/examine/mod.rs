@@ -1,5 +1,6 @@
 //! Read-only looks at the node, processes and pods.
 
+mod activity;
 pub mod agent;
 mod documents;
 mod elf;
@@ -8,6 +9,6 @@ pub mod node;
 mod nvidia;
 mod permissions;
 pub mod pods;
-mod proc;
+pub mod proc;
 mod root;
 pub mod workload;

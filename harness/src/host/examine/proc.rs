@@ -1,4 +1,4 @@
-//! What `doctor` reads in `/proc`. It never stops, signals or traces a process.
+//! What `doctor` and `run` read in `/proc`. It never stops, signals or traces a process.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -99,6 +99,10 @@ impl Environment {
         Some(Self { variables, overwritten })
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.variables.keys().map(String::as_str).filter(|name| self.get(name).is_some())
+    }
+
     /// An empty variable counts as unset.
     pub fn get(&self, name: &str) -> Option<&str> {
         self.variables.get(name).map(String::as_str).filter(|value| !value.is_empty())
@@ -130,10 +134,14 @@ pub fn mapped_files(pid: u32) -> Option<Vec<String>> {
     Some(files.into_iter().map(Into::into).collect())
 }
 
+pub fn has_gpu_driver() -> bool {
+    ["/sys/module/nvidia", "/sys/class/kfd"].iter().any(|driver| Path::new(driver).exists())
+}
+
 /// A driver opens its device when it is initialised. Where the kernel has no such driver, a mapping is all there is to go by.
 pub fn has_touched_gpu(pid: u32) -> bool {
     const MOST_DESCRIPTORS: usize = 1024;
-    if ["/sys/module/nvidia", "/sys/class/kfd"].iter().any(|driver| Path::new(driver).exists()) {
+    if has_gpu_driver() {
         let descriptors = entries(folder(pid).join("fd")).take(MOST_DESCRIPTORS);
         let mut files = descriptors.filter_map(|descriptor| fs::read_link(descriptor).ok());
         // Monitors that use only NVML open the other devices.

@@ -7,7 +7,7 @@ use selftest_protocol::INJECTION_VARIABLE;
 
 use super::library::Loader;
 use super::proc::{self, Environment, MOST_ANCESTORS, Process};
-use super::{elf, nvidia};
+use super::{activity, elf, nvidia};
 use crate::host::node::credentials;
 use crate::host::processes::command_line;
 use crate::profiler::candidates::{CandidateProfilers, file_name, is_launchers_library, launcher_called};
@@ -44,6 +44,7 @@ pub fn examine(pid: u32, candidates: &CandidateProfilers) -> Result<ExaminedProc
             None => None,
         },
         counters: nvidia::counters(&processes, Some(pid)),
+        activity: if proc::has_touched_gpu(pid) { None } else { activity::watch(pid) },
     };
     if !process.is_still_there() {
         return Err(ProcessGone::Meanwhile(pid));

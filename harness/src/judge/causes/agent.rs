@@ -9,7 +9,7 @@ causes! {
         "Read the agent's log, and start it again. For one that selftest starts, --out DIR keeps the log.";
     /// The profiler says that it handles only another kind of program, such as Python.
     WRONG_WORKLOAD = "agent.wrong-workload", Observed,
-        "Nothing is wrong with the node. Give this profiler a program of the kind that it is made for; selftest's own workload is native code.";
+        "Nothing is wrong with the node. Give this profiler a program of the kind that it is made for; for Python, that is selftest cpu --workload python.";
     /// A running agent ended, and another process of its name took its place.
     AGENT_RESTARTED = "agent.restarted", Observed,
         "Read the log of the process that ended, and look for an OOM kill in dmesg.";

@@ -16,6 +16,9 @@ causes! {
     /// The workload's samples are there, and most have no known function in them.
     UNRESOLVED = "data.unresolved", Observed,
         "Have the profiler name its frames, or keep their files and addresses.";
+    /// The samples of a Python program have the interpreter's native frames, and name none of its Python functions.
+    NO_PYTHON_FRAMES = "data.no-python-frames", Observed,
+        "Turn on the profiler's Python unwinder, and check that it knows this release of Python. perf needs Python 3.12 and PYTHONPERFSUPPORT=1. py-spy needs nothing.";
     /// The leaves' shares of the samples are further from the truth than chance allows.
     WRONG_SHARES = "data.wrong-shares", Observed,
         "Do not trust this profiler's percentages. Run again with --out DIR, and send the report to its maker.";

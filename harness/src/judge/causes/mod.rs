@@ -19,6 +19,7 @@ pub fn all() -> Vec<Cause> {
         injection::ALL,
         launcher::ALL,
         workload::ALL,
+        command::ALL,
         data::ALL,
         cost::ALL,
         policy::ALL,
@@ -100,6 +101,7 @@ macro_rules! causes {
 }
 
 mod agent;
+mod command;
 mod cost;
 mod data;
 mod fleet;
@@ -117,6 +119,7 @@ mod test_words;
 mod workload;
 
 pub use self::agent::*;
+pub use self::command::*;
 pub use self::cost::*;
 pub use self::data::*;
 pub use self::fleet::*;

@@ -37,7 +37,9 @@ const TESTED: [(&str, &str); 3] = [
          injection.path-missing injection.not-loadable launcher.not-found launcher.incomplete-install launcher.tmpdir
          launcher.shm launcher.loopback launcher.failed-to-start launcher.not-parent launcher.static-binary
          workload.oom-killed data.empty data.truncated-stacks run.timed-out run.interrupted check.not-reached
-         check.not-applicable unknown host.limit-reached host.lockdown access.perf-paranoid",
+         check.not-applicable unknown host.limit-reached host.lockdown access.perf-paranoid command.failed
+         command.over-memory-limit command.outlived command.child-not-followed command.only-waited workload.no-python
+         workload.no-torch data.no-python-frames agent.wrong-workload",
     ),
     (
         "simulator",
@@ -51,13 +53,14 @@ const TESTED: [(&str, &str); 3] = [
          cost.slow-launches cost.stalled-launch injection.ends-early injection.left-running agent.ended-badly
          data.too-many data.invented-frames qualify.too-few-gpus run.simulated controls.missed baseline.regressed cost.deferred
          workload.rate-missed data.no-report data.unresolved data.wrong-shares data.lost cost.over-budget
-         memory.unbounded memory.growing memory.limit-too-small simulator.unsupported check.too-short",
+         memory.unbounded memory.growing memory.limit-too-small simulator.unsupported check.too-short
+         command.lost-variables",
     ),
     (
         "recorded",
         "access.lsm agent.log-unclear agent.crash-loop agent.image-pull
          agent.admission-refused agent.license agent.auth-token agent.backend-unreachable pc-sampling.unsupported
-         agent.uneven-sampling agent.wrong-rate agent.wrong-workload cost.unattributed launcher.version workload.broken data.graph-kernels-missing cost.too-noisy cost.fixed
+         agent.uneven-sampling agent.wrong-rate command.in-container command.short-lived cost.unattributed launcher.version workload.broken data.graph-kernels-missing cost.too-noisy cost.fixed
          check.not-observable check.schema-too-new data.too-large host.no-run-folder agent.log-silent
          qualify.check-never-made fleet.tried-less fleet.stale baseline.not-comparable",
     ),

@@ -19,6 +19,12 @@ causes! {
     /// The program's own SIGPROF or SIGALRM handler got no signal, or the samples stopped when it set them.
     SIGNAL_CONFLICT = "workload.signal-conflict", Inferred,
         "Have the profiler sample with another signal, or with none. For rocprof-sys: ROCPROFSYS_SAMPLING_CPUTIME_SIGNAL=40";
+    /// The interpreter is not there, does not run, or is older than Python 3.8.
+    NO_PYTHON = "workload.no-python", Observed,
+        "Install Python 3.8 or newer, or name one with --python FILE.";
+    /// The interpreter cannot import PyTorch, or has a build for the CPU alone where kernels are asked for.
+    NO_TORCH = "workload.no-torch", Observed,
+        "Name your job's interpreter with --python FILE, or install PyTorch in this one: python3 -m pip install torch";
     /// Less than 99% of the asked rate was reached. It is a failure only if the profiler is to blame.
     RATE_MISSED = "workload.rate-missed", Observed,
         "Lower --kernels-per-sec. If the profiler is not to blame, you can also run again on a quieter machine.";

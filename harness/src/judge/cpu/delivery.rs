@@ -11,7 +11,7 @@ use crate::judge::launcher::symptom::fault;
 use crate::judge::stats::Estimate;
 use crate::record::output::OutputError;
 use crate::record::trial::TrialRecord;
-use crate::record::truth::KnownStacks;
+use crate::record::truth::{Code, KnownStacks};
 use crate::report::check::{Finding, Status};
 use crate::text::last_lines;
 use crate::units::count;
@@ -55,6 +55,9 @@ fn unread(trial: &TrialRecord, error: &OutputError) -> Finding {
 }
 
 fn of_stacks(case: CpuCase, known: &KnownStacks, stacks: &SortedStacks) -> Finding {
+    if let Some(finding) = lacks_python(case, stacks) {
+        return finding;
+    }
     let Some(share) = Estimate::share(stacks.whole, stacks.ours) else {
         let foreign = count(stacks.foreign as f64);
         return causes::DATA_EMPTY
@@ -72,7 +75,8 @@ fn of_stacks(case: CpuCase, known: &KnownStacks, stacks: &SortedStacks) -> Findi
             return causes::UNRESOLVED
                 .fail(format!("{observed}, and {} name no known function", count(unnamed as f64)));
         }
-        return causes::TRUNCATED_STACKS.fail(observed);
+        let finding = causes::TRUNCATED_STACKS.fail(observed);
+        return if known.code == Code::Native { finding } else { with_python_fix(case, finding) };
     }
     let faults = [invented(stacks), gap(case, stacks), miscounted(case, stacks), skewed(known, stacks)];
     let (failures, warnings): (Vec<_>, Vec<_>) =
@@ -84,6 +88,27 @@ fn of_stacks(case: CpuCase, known: &KnownStacks, stacks: &SortedStacks) -> Findi
         return causes::TOO_SHORT.inconclusive(observed);
     }
     warnings.into_iter().next().unwrap_or(Finding::pass(observed))
+}
+
+fn lacks_python(case: CpuCase, stacks: &SortedStacks) -> Option<Finding> {
+    let unnamed = stacks::without_python(case)?;
+    let named = stacks.whole.saturating_add(stacks.truncated);
+    if unnamed < ENOUGH_SAMPLES || named > unnamed / 10 {
+        return None;
+    }
+    let observed = format!(
+        "{} samples have only the interpreter's native frames, and {} name a Python function of the chain",
+        count(unnamed as f64),
+        count(named as f64)
+    );
+    Some(with_python_fix(case, causes::NO_PYTHON_FRAMES.fail(observed)))
+}
+
+fn with_python_fix(case: CpuCase, finding: Finding) -> Finding {
+    match &case.plan.agent.python_fix {
+        Some(fix) => finding.with_fix(fix),
+        None => finding,
+    }
 }
 
 fn invented(stacks: &SortedStacks) -> Option<Finding> {

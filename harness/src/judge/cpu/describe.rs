@@ -3,16 +3,20 @@
 use selftest_bpf::Inventory;
 
 use super::{CpuCase, probed, stacks};
-use crate::judge::logs;
+use crate::judge::flame::{self, Sampled};
 use crate::judge::stats::Estimate;
+use crate::judge::{describe_program, logs};
+use crate::plan::WorkloadChoice;
 use crate::record::profiler::UsageSpan;
 use crate::record::trial::TrialRecord;
 use crate::report::metrics::{Metric, Metrics};
-use crate::report::{Agent, CpuWorkload, Report};
+use crate::report::{Agent, CpuWorkload, Report, TitledFlame};
 
 pub fn add_to(report: &mut Report, case: CpuCase) {
     let (Some(trials), Some(profiled)) = (case.trials, case.profiled()) else { return };
     report.cpu_workload = Some(CpuWorkload {
+        program: describe_program(&case.plan.workload, case.setup)
+            .filter(|_| case.plan.workload != WorkloadChoice::Native),
         shape: case.plan.shape.into(),
         frame_pointers: case.plan.frame_pointers,
         duration_ms: case.plan.duration.as_millis() as u64,
@@ -25,6 +29,28 @@ pub fn add_to(report: &mut Report, case: CpuCase) {
     for trial in trials.iter() {
         report.logs.extend(logs::of_trial("CPU chain", trial));
     }
+}
+
+/// What the profiler delivered of the measured work, and what that work was.
+pub fn flames(case: CpuCase) -> Vec<TitledFlame> {
+    let (Some(known), Some(functions)) =
+        (case.known_stacks(), case.truth().and_then(|truth| truth.functions.as_ref()))
+    else {
+        return Vec::new();
+    };
+    let delivered = stacks::measured(case).into_iter().map(|stack| Sampled { process: None, stack });
+    let calls: f64 = known.leaves.iter().map(|leaf| leaf.calls as f64).sum();
+    let mut true_paths = Vec::new();
+    for leaf in &known.leaves {
+        let names =
+            known.callers.iter().chain([&leaf.role]).map(|role| format!("{}{role}", functions.prefix));
+        let milliseconds = known.cpu.as_millis() as f64 * leaf.calls as f64 / calls;
+        true_paths.push((names.collect::<Vec<_>>(), milliseconds as u64));
+    }
+    vec![
+        TitledFlame { title: "Delivered", unit: "samples", flame: flame::of(delivered.collect()) },
+        TitledFlame { title: "The truth", unit: "ms of CPU", flame: flame::of(true_paths) },
+    ]
 }
 
 fn describe_agent(trial: &TrialRecord) -> Option<Agent> {
@@ -59,6 +85,7 @@ fn add_metrics(metrics: &mut Metrics, case: CpuCase) {
         metrics.samples_delivered = counted(stacks.ours);
         metrics.stacks_correct_share = Estimate::share(stacks.whole, stacks.ours).and_then(Estimate::metric);
     }
+    metrics.operations_run = case.truth().and_then(|truth| truth.operations).and_then(counted);
     let Some(trial) = case.trial() else { return };
     if let Some(usage) = trial.profiler().and_then(|profiler| profiler.usage) {
         add_usage(metrics, case, usage);

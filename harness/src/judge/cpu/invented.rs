@@ -3,7 +3,7 @@
 
 use selftest_capture::{Frame, Stack};
 
-use crate::record::truth::{KnownFunctions, KnownStacks};
+use crate::record::truth::{Code, KnownFunctions, KnownStacks};
 
 /// These are in the names of the kernel's entry points on x86-64 and arm64. A format may not say whose a frame is.
 const KERNEL_ENTRIES: [&str; 10] = [
@@ -28,7 +28,8 @@ pub fn frame_in<'a>(stack: &'a Stack, functions: &KnownFunctions, known: &KnownS
     for frame in stack.frames.iter().rev() {
         let Some(function) = frame.function.as_deref() else {
             // Frames of a handler may follow a signal's frame that has no name.
-            if last_role.is_some() && stranger.is_none() && frame.file.is_some() {
+            if last_role.is_some() && stranger.is_none() && frame.file.is_some() && known.code == Code::Native
+            {
                 return None;
             }
             continue;
@@ -38,15 +39,21 @@ pub fn frame_in<'a>(stack: &'a Stack, functions: &KnownFunctions, known: &KnownS
                 return stranger;
             }
             last_role = Some(role);
+        } else if known.code != Code::Native && !frame.is_python() {
+            // The interpreter's own frames, and those of its extensions, may stand anywhere.
         } else if last_role.is_some() && stranger.is_none() && !frame.is_inlined() {
-            if interrupts(frame, function) {
+            if known.code == Code::Native && interrupts(frame, function) {
                 return None;
             }
             stranger = Some(function);
         }
     }
     // A caller may call something else before the work begins.
-    if last_role.is_some_and(|role| known.is_leaf(role)) { stranger } else { None }
+    if last_role.is_some_and(|role| known.is_leaf(role)) && known.code != Code::PythonOnLibrary {
+        stranger
+    } else {
+        None
+    }
 }
 
 fn interrupts(frame: &Frame, function: &str) -> bool {

@@ -90,6 +90,7 @@ pub fn report(record: &CpuRecord) -> Report {
     let summary = summary(case, &checks);
     let mut report = super::report(Command::Cpu, profiler, run, checks, summary);
     add_to(&mut report, case);
+    report.flames = describe::flames(case);
     if let Some(launcher) = &launcher {
         launcher.add_to(&mut report);
     }
@@ -193,23 +194,7 @@ impl<'a> CpuCase<'a> {
         if let Some(finding) = self.setup.launcher.as_ref().and_then(launcher::unanswered) {
             return Some(finding);
         }
-        let finding = match self.setup.obstacle.as_ref()? {
-            ProfilerObstacle::NodeLimit(limit) => causes::NODE_LIMIT.inconclusive(limit),
-            ProfilerObstacle::NoRunFolder(refusals) => {
-                causes::NO_RUN_FOLDER.inconclusive(refusals.join("; "))
-            }
-            ProfilerObstacle::NotInstalled { program, .. } if program.contains('/') => {
-                causes::NOT_FOUND.inconclusive(format!("{program} is not an executable file"))
-            }
-            ProfilerObstacle::NotInstalled { program, path } => {
-                causes::NOT_FOUND.inconclusive(format!("{program} is not in {path}"))
-            }
-            ProfilerObstacle::SeveralRunning(pids) => {
-                causes::AMBIGUOUS.inconclusive(format!("several are running: pids {pids:?}"))
-            }
-            ProfilerObstacle::NoBpf | ProfilerObstacle::NotRunning(_) => return None,
-        };
-        Some(finding)
+        in_the_way(self.setup.obstacle.as_ref()?)
     }
 
     fn ready(self) -> Finding {
@@ -226,6 +211,26 @@ impl<'a> CpuCase<'a> {
             units::duration(self.known_stacks()?.cpu)
         )))
     }
+}
+
+/// Gives `None` for an obstacle that is for the sampler's own checks to report.
+pub(super) fn in_the_way(obstacle: &ProfilerObstacle) -> Option<Finding> {
+    let finding = match obstacle {
+        ProfilerObstacle::NodeLimit(limit) => causes::NODE_LIMIT.inconclusive(limit),
+        ProfilerObstacle::NoRunFolder(refusals) => causes::NO_RUN_FOLDER.inconclusive(refusals.join("; ")),
+        ProfilerObstacle::NotInstalled { program, .. } if program.contains('/') => {
+            causes::NOT_FOUND.inconclusive(format!("{program} is not an executable file"))
+        }
+        ProfilerObstacle::NotInstalled { program, path } => {
+            causes::NOT_FOUND.inconclusive(format!("{program} is not in {path}"))
+        }
+        ProfilerObstacle::SeveralRunning(pids) => {
+            causes::AMBIGUOUS.inconclusive(format!("several are running: pids {pids:?}"))
+        }
+        ProfilerObstacle::Python(obstacle) => super::no_python(obstacle),
+        ProfilerObstacle::NoBpf | ProfilerObstacle::NotRunning(_) => return None,
+    };
+    Some(finding)
 }
 
 /// Whether the profiler's output shows by itself that it samples and unwinds.

@@ -8,9 +8,10 @@ use super::{CpuCase, Output, stacks};
 use crate::judge::causes::{self, Cause};
 use crate::judge::node::unmet;
 use crate::judge::stats::Estimate;
-use crate::profiler::description::Unwinds;
+use crate::profiler::description::{SampleClock, Unwinds};
 use crate::profiler::need::Need;
 use crate::record::trial::TrialRecord;
+use crate::record::truth::Code;
 use crate::report::check::Finding;
 use crate::units::{self, count};
 
@@ -94,7 +95,10 @@ fn observe(case: CpuCase, trial: &TrialRecord, output: Output) -> Result<OwnTick
         "no timer fired: it may sample on a hardware counter"
     } else if seen.after.iter().any(|ticks| ticks.owner_pid.is_none()) {
         "a sampler fired whose owner cannot be told"
-    } else if output == Output::Proves || !trial.launches().is_empty() {
+    } else if output == Output::Proves
+        || !trial.launches().is_empty()
+        || case.plan.agent.samples_by == SampleClock::WallClock
+    {
         "it samples in a way that the witness cannot see"
     } else {
         return Ok(ticks);
@@ -139,6 +143,9 @@ pub fn unwound(case: CpuCase, output: Output) -> Option<Finding> {
         Err(skip) => return Some(skip),
     };
     let Some(share) = Estimate::share(ticks.reached_root, ticks.with_canary) else {
+        if case.known_stacks()?.code != Code::Native {
+            return Some(causes::NOT_OBSERVABLE.skip("only its output can show that it unwinds Python"));
+        }
         let reason = match &trial.samplers.as_ref()?.canary_refused {
             Some(error) => error.to_string(),
             None => "it could not be read".into(),

@@ -8,11 +8,12 @@ use selftest_capture::Timeline;
 use super::CpuCase;
 use super::probed::OwnTicks;
 use crate::judge::causes;
+use crate::profiler::description::SampleClock;
 use crate::record::probes::TickReading;
 use crate::report::check::{Finding, Status};
 use crate::units::{count, duration};
 
-/// A rate may be off by this share. Timers count the time that a hypervisor takes, and CPU clocks do not.
+/// A rate may be off by this share.
 const RATE_TOLERANCE: f64 = 0.2;
 /// A count must also be off by this many standard errors of a count that is left to chance. A trial has hundreds of
 /// parts, each with its own chance, so they are given more.
@@ -38,14 +39,29 @@ fn compare(taken: f64, due: f64, threads: u32, sigmas: f64) -> Ordering {
 
 /// How the samples of the whole trial compare with the promised rate. `Equal` is within what that allows.
 pub fn against_promise(case: CpuCase, samples: u64) -> Option<Ordering> {
-    let against = |due| Some(compare(samples as f64, due, case.known_stacks()?.threads, WHOLE_SIGMAS));
+    let known = case.known_stacks()?;
+    let against = |due| compare(samples as f64, due, known.threads, WHOLE_SIGMAS);
     let promised = case.samples_promised()?;
-    match (against(promised)?, &case.setup.launcher) {
-        (Ordering::Greater, Some(launcher)) => {
-            Some(against(promised * launcher.install.vendor().most_times_the_rate())?.max(Ordering::Equal))
+    Some(match against(promised) {
+        Ordering::Greater => {
+            against(most_allowed(case, case.plan.duration)?.max(promised)).max(Ordering::Equal)
         }
-        (ordering, _) => Some(ordering),
-    }
+        ordering => ordering,
+    })
+}
+
+/// The most samples that its rate allows in this much of the trial. A timer runs on while a hypervisor has the CPU, and a
+/// CPU clock does not, so only the time on the wall bounds them from above.
+fn most_allowed(case: CpuCase, length: Duration) -> Option<f64> {
+    let agent = &case.plan.agent;
+    let threads = f64::from(case.known_stacks()?.threads.max(1));
+    let at_once = match agent.samples_by {
+        SampleClock::CpuTime => threads.min(case.run.node.cpus.max(1) as f64),
+        SampleClock::WallClock => threads,
+    };
+    let times =
+        case.setup.launcher.as_ref().map_or(1.0, |launcher| launcher.install.vendor().most_times_the_rate());
+    Some(f64::from(agent.samples_per_sec?) * times * at_once * length.as_secs_f64())
 }
 
 /// An agent that was running may have been set to another rate than its description has, which is no fault.
@@ -80,6 +96,12 @@ struct Part {
     ticks: f64,
 }
 
+impl Part {
+    fn length(self) -> Duration {
+        self.until.saturating_sub(self.from)
+    }
+}
+
 /// Finds the part that differs most from the rest of the trial. That needs no promised rate.
 fn uneven(case: CpuCase) -> Option<Finding> {
     let trial = case.trial()?;
@@ -99,7 +121,16 @@ fn uneven(case: CpuCase) -> Option<Finding> {
         for last in readings.iter().skip(index + 1) {
             let part = part(first, last);
             let ticks_elsewhere = whole.ticks - part.ticks;
-            let rate_elsewhere = ticks_elsewhere / (whole.cpu_seconds - part.cpu_seconds);
+            let mut rate_elsewhere = ticks_elsewhere / (whole.cpu_seconds - part.cpu_seconds);
+            // What a hypervisor has added to the rate elsewhere is not asked of this part.
+            let time_elsewhere = whole.length().saturating_sub(part.length());
+            if let (Some(promised), Some(most)) =
+                (case.plan.agent.samples_per_sec, most_allowed(case, time_elsewhere))
+                && case.setup.launcher.is_none()
+                && ticks_elsewhere <= most * (1.0 + RATE_TOLERANCE)
+            {
+                rate_elsewhere = rate_elsewhere.min(promised.into());
+            }
             // The rate elsewhere is an estimate too, so no more is asked of a part than was seen elsewhere.
             let due = rate_elsewhere * part.cpu_seconds;
             let scale = (ticks_elsewhere / due).min(1.0);

@@ -1,10 +1,10 @@
 //! Sorts the delivered stacks by how much of the workload's known stacks they hold.
 
-use selftest_capture::{Stack, Timeline};
+use selftest_capture::{Frame, Stack, Timeline};
 
 use super::{CpuCase, invented};
 use crate::record::trial::TrialRecord;
-use crate::record::truth::{KnownFunctions, KnownStacks};
+use crate::record::truth::{Code, KnownFunctions, KnownStacks};
 
 /// Counts of samples. Those of the warm-up are in none of them.
 #[derive(Debug, Default, PartialEq)]
@@ -25,27 +25,71 @@ pub struct SortedStacks {
     pub times: Option<Timeline>,
 }
 
+/// What a delivered stack is to this trial.
+#[derive(PartialEq)]
+enum Kind {
+    Foreign,
+    WarmUp,
+    Measured,
+}
+
 pub fn sort(case: CpuCase) -> Option<SortedStacks> {
-    let trial = case.trial()?;
     let known = case.known_stacks()?;
     let functions = case.truth()?.functions.as_ref()?;
     let mut sorted = SortedStacks { in_leaf: vec![0; known.leaves.len()], ..SortedStacks::default() };
-    for stack in &trial.trace()?.ok()?.capture.stacks {
-        let roles = roles_from_root(stack, functions);
-        // A launcher also samples the loader and its own library, as the process starts and ends.
-        let is_outside_work =
-            !trial.launches().is_empty() && roles.is_empty() && ends_elsewhere(stack, known);
-        if is_outside_work || !is_ours(case, trial, known, stack) {
-            add(&mut sorted.foreign, stack);
-        } else if !roles.last().is_some_and(|role| known.is_warm_up(role)) {
-            sorted.add_ours(known, &roles, stack);
-            if let Some(name) = invented::frame_in(stack, functions, known) {
-                add(&mut sorted.invented, stack);
-                sorted.invented_name.get_or_insert_with(|| name.into());
+    for stack in &case.trial()?.trace()?.ok()?.capture.stacks {
+        match kind_of(case, stack)? {
+            Kind::Foreign => add(&mut sorted.foreign, stack),
+            Kind::WarmUp => {}
+            Kind::Measured => {
+                sorted.add_ours(known, &roles_from_root(stack, functions), stack);
+                if let Some(name) = invented::frame_in(stack, functions, known) {
+                    add(&mut sorted.invented, stack);
+                    sorted.invented_name.get_or_insert_with(|| name.into());
+                }
             }
         }
     }
     Some(sorted)
+}
+
+/// The delivered stacks that count as ours.
+pub fn measured(case: CpuCase<'_>) -> Vec<&Stack> {
+    let Some(Ok(trace)) = case.trial().and_then(TrialRecord::trace) else { return Vec::new() };
+    trace.capture.stacks.iter().filter(|stack| kind_of(case, stack) == Some(Kind::Measured)).collect()
+}
+
+/// The samples of a Python workload that are in the interpreter, or that it is not known where they are, and that name
+/// no Python function.
+pub fn without_python(case: CpuCase) -> Option<u64> {
+    let trial = case.trial()?;
+    let known = case.known_stacks().filter(|known| known.code != Code::Native)?;
+    let stacks = trial.trace()?.ok()?.capture.stacks.iter();
+    let unnamed =
+        stacks.filter(|stack| !stack.frames.iter().any(Frame::is_python)).filter(|stack| match stack.pid {
+            Some(_) if case.run.node.initial_pid_namespace => is_ours(case, trial, known, stack),
+            // Without Python's frames there is no marker to go by.
+            _ => stack.frames.iter().any(Frame::is_in_interpreter),
+        });
+    Some(unnamed.map(|stack| stack.count).fold(0, u64::saturating_add))
+}
+
+fn kind_of(case: CpuCase, stack: &Stack) -> Option<Kind> {
+    let trial = case.trial()?;
+    let known = case.known_stacks()?;
+    let roles = roles_from_root(stack, case.truth()?.functions.as_ref()?);
+    // A launcher also samples the loader and its own library, as the process starts and ends.
+    let is_outside_work = !trial.launches().is_empty() && roles.is_empty() && ends_elsewhere(stack, known);
+    // Python that has no known caller is a worker that starts, or a data loader that passes a batch on.
+    let is_other_python =
+        roles.is_empty() && known.code != Code::Native && stack.frames.iter().any(Frame::is_python);
+    Some(if is_outside_work || is_other_python || !is_ours(case, trial, known, stack) {
+        Kind::Foreign
+    } else if roles.last().is_some_and(|role| known.is_warm_up(role)) {
+        Kind::WarmUp
+    } else {
+        Kind::Measured
+    })
 }
 
 impl SortedStacks {

@@ -50,6 +50,7 @@ fn truth() -> Truth {
             threads: 1,
             has_frame_pointers: false,
             difficulty: None,
+            code: Default::default(),
         }),
         ..Truth::default()
     }
@@ -86,7 +87,13 @@ fn outcome(change: impl FnOnce(&mut TrialRecord, &mut Setup)) -> String {
     let node = Node { initial_pid_namespace: true, ..Node::default() };
     let record = CpuRecord {
         profiler: Profiler::default(),
-        plan: CpuPlan { agent, shape: Shape::Plain, frame_pointers: false, duration: LENGTH },
+        plan: CpuPlan {
+            agent,
+            workload: Default::default(),
+            shape: Shape::Plain,
+            frame_pointers: false,
+            duration: LENGTH,
+        },
         run: Run { node, started: SystemTime::UNIX_EPOCH, elapsed: Duration::ZERO, stopped: None },
         setup,
         trials: CpuTrials { output_readable: trial.trace().is_some(), baseline: None, profiled: Some(trial) },
@@ -104,6 +111,19 @@ fn only_the_agent_s_own_ticks_in_the_measured_chain_count() {
     let never_fired = "Fail, cpu.attached agent.not-sampling";
     assert_eq!(outcome(|trial, _| probed(trial).after = vec![ticks(99, 190, 190)]), never_fired);
     assert_eq!(outcome(|trial, _| probed(trial).before = vec![ticks(AGENT, 190, 190)]), never_fired);
+}
+
+#[test]
+fn ticks_in_time_that_a_hypervisor_took_are_not_too_many() {
+    let with_half_the_cpu = |count| {
+        outcome(|trial, _| {
+            trial.processes[0].truth.stacks.as_mut().unwrap().cpu = LENGTH / 2;
+            probed(trial).after = vec![ticks(AGENT, count, count)];
+        })
+    };
+    assert_eq!(with_half_the_cpu(95), "Pass");
+    assert_eq!(with_half_the_cpu(190), "Pass");
+    assert_eq!(with_half_the_cpu(380), "Fail, cpu.attached agent.wrong-rate");
 }
 
 #[test]

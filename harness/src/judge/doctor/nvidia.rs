@@ -58,7 +58,7 @@ fn unusable(nvidia: &Nvidia, obstacle: &Obstacle) -> Finding {
     let finding = blocked(obstacle);
     match obstacle {
         Obstacle::Stopped(Stop::TimedOut) => causes::NO_DRIVER.inconclusive("the driver did not answer within the timeout"),
-        Obstacle::NoRunFolder(_) | Obstacle::NodeLimit(_) | Obstacle::Stopped(_) => finding,
+        Obstacle::Python(_) | Obstacle::NoRunFolder(_) | Obstacle::NodeLimit(_) | Obstacle::Stopped(_) => finding,
         _ if finding.is(causes::STUB_LIBRARY) => finding.with_status(Status::Fail),
         // Hiding the GPUs was somebody's choice.
         Obstacle::Refused { visible_devices: Some(_), .. } if finding.is(causes::NO_DEVICE) => finding,

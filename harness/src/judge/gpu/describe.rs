@@ -5,7 +5,7 @@ use selftest_protocol::sample::Sample;
 use selftest_protocol::workload::{Api, Kernel, Shape};
 
 use super::{Case, cost_memory, cost_time, cupti, growth, injection};
-use crate::judge::logs;
+use crate::judge::{describe_program, logs};
 use crate::plan::gpu::DEFAULT_MAX_OVERHEAD;
 use crate::plan::{Arm, Purpose};
 use crate::profiler::KernelSource;
@@ -67,6 +67,7 @@ fn distinct_calls(evidence: &Evidence) -> Vec<CuptiCall> {
 pub fn workload(Case { plan, evidence }: Case) -> Workload {
     let load = plan.load;
     Workload {
+        program: describe_program(&plan.workload, &evidence.setup),
         kernels_per_sec: match load.rate {
             Rate::PerSecond(rate) => Some(rate),
             Rate::Max => None,

@@ -81,6 +81,7 @@ fn held_by(users: &[u32]) -> String {
 
 pub fn blocked(obstacle: &Obstacle) -> Finding {
     match obstacle {
+        Obstacle::Python(obstacle) => crate::judge::no_python(obstacle),
         Obstacle::NodeLimit(limit) => causes::NODE_LIMIT.inconclusive(limit),
         Obstacle::NoRunFolder(refusals) => causes::NO_RUN_FOLDER.inconclusive(refusals.join("; ")),
         Obstacle::NoLibrary(error) => causes::NO_DRIVER.inconclusive(format!("no driver library: {error}")),

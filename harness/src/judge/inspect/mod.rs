@@ -1,12 +1,15 @@
 //! What a profiler's file holds, what is missing from it, and the likely reason.
 
 mod describe;
+mod ending;
 mod kernels;
 mod nsys;
 mod rocprof;
 mod samples;
+mod stacks;
 mod summary;
 mod vendor;
+mod work;
 
 use selftest_capture::{Diagnostic, Format};
 
@@ -16,11 +19,11 @@ use super::causes::{self, Cause};
 use crate::profiler::Profiler;
 use crate::record::Run;
 use crate::record::inspect::{FileSummary, InspectEvidence, NotRead, ProcessSummary};
-use crate::report::Report;
 use crate::report::check::{Check, CheckId, Finding};
 use crate::report::command::Command;
 use crate::report::metrics::Metric;
 use crate::report::words::counted;
+use crate::report::{Report, TitledFlame};
 
 const MOST_QUOTED_CHARACTERS: usize = 300;
 
@@ -28,7 +31,8 @@ const MOST_QUOTED_CHARACTERS: usize = 300;
 type Judge = fn(&InspectedFile) -> Option<Finding>;
 
 /// The first that fails names the cause, so each goes before those that it would explain.
-const CHECKS: [(&str, Judge); 7] = [
+const CHECKS: [(&str, Judge); 10] = [
+    ("file.ended", ending::ended),
     ("file.injected", |file| file.vendor.injected(file)),
     ("file.graphs", kernels::graphs),
     ("file.kernels", kernels::kernels),
@@ -36,6 +40,8 @@ const CHECKS: [(&str, Judge); 7] = [
     ("file.samples", samples::samples),
     ("file.complete", kernels::complete),
     ("file.names", samples::names),
+    ("file.stacks", stacks::whole),
+    ("file.python", stacks::python),
 ];
 
 /// A file that could be read, and what is known of the profiler that wrote it.
@@ -50,19 +56,13 @@ pub fn report(run: &Run, evidence: &InspectEvidence) -> Report {
     let mut checks = Vec::new();
     let data = match &evidence.summary {
         Ok(summary) => {
-            let file = InspectedFile { format, vendor: vendor::of(format), summary };
-            for (name, judge) in CHECKS {
-                let finding = match judge(&file) {
-                    Some(finding) => finding,
-                    None => causes::NOT_APPLICABLE.skip("the file has nothing for this check"),
-                };
-                checks.push(Check { id: check_id(name), required: false, finding });
-            }
+            checks = checks_of(format, summary);
             data(summary)
         }
         Err(why) => not_read(why, evidence, run),
     };
-    let if_passed = vec![data.observed.clone()];
+    // With no truth to hold it to, nothing more can be said of a file.
+    let if_passed = vec![format!("it has data: {}", data.observed)];
     checks.push(Check { id: check_id("file.data"), required: true, finding: data });
 
     let profiler =
@@ -71,11 +71,30 @@ pub fn report(run: &Run, evidence: &InspectEvidence) -> Report {
     report.inspection = Some(describe::inspection(evidence));
     if let Ok(summary) = &evidence.summary {
         report.metrics.samples_delivered = Metric::exact(summary.samples() as f64);
+        report.flames.push(TitledFlame {
+            title: "In the file",
+            unit: "samples",
+            flame: summary.flame.clone(),
+        });
         if format.has_kernels() {
             report.metrics.kernels_recorded = Metric::exact(summary.kernels() as f64);
         }
     }
     report
+}
+
+/// Every check of a file's contents but `file.data`.
+pub(super) fn checks_of(format: Format, summary: &FileSummary) -> Vec<Check> {
+    let file = InspectedFile { format, vendor: vendor::of(format), summary };
+    let mut checks = Vec::new();
+    for (name, judge) in CHECKS {
+        let finding = match judge(&file) {
+            Some(finding) => finding,
+            None => causes::NOT_APPLICABLE.skip("the file has nothing for this check"),
+        };
+        checks.push(Check { id: check_id(name), required: false, finding });
+    }
+    checks
 }
 
 fn check_id(name: &'static str) -> CheckId {

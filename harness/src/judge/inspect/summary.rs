@@ -2,13 +2,16 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::time::Duration;
 
-use selftest_capture::{Diagnostic, Format, Session, Severity, Stack, Trace, Traced};
+use selftest_capture::{Diagnostic, Format, Frame, Session, Severity, Stack, Trace, Traced};
 
 use super::describe::MOST_MESSAGES;
 use super::vendor::{self, Vendor};
-use super::{MOST_QUOTED_CHARACTERS, quoted};
-use crate::record::inspect::{CountedName, FileSummary, Origin, ProcessSummary, SampleCounts};
+use super::{MOST_QUOTED_CHARACTERS, ending, quoted, stacks, work};
+use crate::judge::flame::{self, Sampled};
+use crate::record::flame::Flame;
+use crate::record::inspect::{CountedName, FileSummary, Origin, ProcessSummary, SampleCounts, SampleTimes};
 
 const TOP_NAMES: usize = 5;
 /// This is enough for the words that a check looks for, and a number after them.
@@ -29,6 +32,7 @@ pub fn summarise(trace: &Trace, format: Format, origin: Origin) -> FileSummary {
         origin,
         processes: processes(trace, vendor),
         messages: Vec::new(),
+        flame: flame_of(trace),
     };
     summary.messages = messages(&trace.diagnostics, format, &summary);
     summary
@@ -51,6 +55,7 @@ fn processes(trace: &Trace, vendor: &dyn Vendor) -> Vec<ProcessSummary> {
             }
         }
         process.top_functions = most_frequent(&leaves);
+        process.times = sample_times(stacks);
     }
     for message in &trace.diagnostics {
         if vendor.shows_injection(&message.text)
@@ -73,6 +78,8 @@ fn events(traced: &Traced) -> ProcessSummary {
         [kernels, ranges, os_calls, traced.gpu_calls, traced.whole_graphs].iter().any(|count| *count > 0);
     ProcessSummary {
         name: traced.name.clone(),
+        main_thread: traced.main_thread.clone(),
+        crash_line: traced.error_output.as_deref().and_then(ending::crash_line),
         kernels,
         bad_times: traced.bad_times,
         whole_graphs: traced.whole_graphs,
@@ -84,6 +91,7 @@ fn events(traced: &Traced) -> ProcessSummary {
         function_calls: sum(&traced.function_calls),
         process_samples: traced.process_samples,
         on_cpu_ns: traced.on_cpu_ns,
+        socket_wait_ns: traced.socket_wait_ns,
         top_kernels: most_frequent(&traced.kernels),
         is_injected: traced.has_tool_threads || has_events,
         ..ProcessSummary::default()
@@ -113,6 +121,44 @@ fn count_samples(counts: &mut SampleCounts, stack: &Stack, vendor: &dyn Vendor) 
     if files.iter().any(|file| GPU_LIBRARIES.iter().any(|library| file.starts_with(library))) {
         add(&mut counts.in_gpu_libraries, stack.count);
     }
+    let kinds = [
+        (&mut counts.in_python, stack.frames.iter().any(Frame::is_python)),
+        (&mut counts.in_interpreter, stack.frames.iter().any(Frame::is_in_interpreter)),
+        (&mut counts.in_user_code, stack.frames.iter().any(|frame| !frame.is_in_kernel())),
+        (&mut counts.reached_root, stacks::reaches_root(stack)),
+        (&mut counts.starting_or_waiting, work::is_starting_or_waiting(stack)),
+    ];
+    for (count, is_of_kind) in kinds {
+        if is_of_kind {
+            add(count, stack.count);
+        }
+    }
+}
+
+fn sample_times(stacks: &[Stack]) -> Option<SampleTimes> {
+    let (first, rest) = stacks.split_first()?;
+    let mut times = first.times.clone()?;
+    for stack in rest {
+        times.merge(stack.times.as_ref()?);
+    }
+    let buckets = times.buckets();
+    let gaps =
+        buckets.iter().zip(buckets.iter().skip(1)).map(|(earlier, later)| later.start_ns - earlier.start_ns);
+    Some(SampleTimes {
+        span: Duration::from_nanos(times.last_ns().saturating_sub(times.first_ns())),
+        longest_gap: Duration::from_nanos(gaps.max().unwrap_or(0).saturating_sub(times.bucket_ns())),
+    })
+}
+
+/// Where there are several processes, each is a root.
+fn flame_of(trace: &Trace) -> Flame {
+    let stacks = &trace.capture.stacks;
+    let mut titles = BTreeMap::new();
+    for pid in stacks.iter().filter_map(|stack| stack.pid) {
+        titles.entry(pid).or_insert_with(|| format!("pid {pid}"));
+    }
+    let title = |stack: &Stack| titles.get(&stack.pid?).filter(|_| titles.len() > 1).map(String::as_str);
+    flame::of(stacks.iter().map(|stack| Sampled { process: title(stack), stack }).collect())
 }
 
 fn leaf_name(stack: &Stack) -> Option<&str> {

@@ -4,7 +4,7 @@ use selftest_capture::Format;
 
 use super::nsys::Nsys;
 use super::rocprof::RocprofSys;
-use super::{InspectedFile, kernels};
+use super::{InspectedFile, kernels, work};
 use crate::record::inspect::FileSummary;
 use crate::report::check::Finding;
 
@@ -44,14 +44,19 @@ pub(super) trait Vendor {
         false
     }
 
+    /// `file.ended`, where the program's own output does not tell.
+    fn ended(&self, _file: &InspectedFile) -> Option<Finding> {
+        None
+    }
+
     /// `file.injected`
     fn injected(&self, _file: &InspectedFile) -> Option<Finding> {
         None
     }
 
     /// `file.work`
-    fn work(&self, _file: &InspectedFile) -> Option<Finding> {
-        None
+    fn work(&self, file: &InspectedFile) -> Option<Finding> {
+        work::of_samples(file)
     }
 
     /// The fix for graphs that were traced without their kernels.

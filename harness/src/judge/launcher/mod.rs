@@ -129,7 +129,7 @@ impl LauncherCase<'_> {
         Some(&runs.find(|run| breaks(&run.launch, self.gpu))?.change)
     }
 
-    fn bisect_in_words(&self) -> Option<String> {
+    pub fn bisect_in_words(&self) -> Option<String> {
         let mut words = match self.first_to_break()? {
             Change::Add(feature) => format!("the first feature to break is {}", feature.name()),
             Change::Sleep => "it breaks even on sleep with every feature off".into(),

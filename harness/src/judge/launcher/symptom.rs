@@ -11,7 +11,7 @@ use crate::plan::Arm;
 use crate::profiler::launcher::Feature;
 use crate::profiler::vendor;
 use crate::record::launcher::LaunchRecord;
-use crate::record::truth::{KnownCalls, KnownFunctions};
+use crate::record::truth::{Code, KnownCalls, KnownFunctions};
 use crate::record::{Ending, Stage};
 use crate::report::check::{Finding, Status};
 use crate::text::last_line;
@@ -130,9 +130,10 @@ fn lacks(launch: &LaunchRecord, trace: &Trace, feature: Feature) -> Option<Findi
     }
 }
 
-/// Gives `None` for a workload with no known stacks, which may sleep through most of a trial.
+/// Gives `None` for a workload with no known stacks, which may sleep through most of a trial. It does so for Python too, whose
+/// frames take more than sampling.
 fn has_sampled_work(launch: &LaunchRecord) -> Option<bool> {
-    let stacks = launch.truth.stacks.as_ref()?;
+    let stacks = launch.truth.stacks.as_ref().filter(|stacks| stacks.code == Code::Native)?;
     Some(has_sampled(launch, |role| stacks.is_leaf(role)))
 }
 

@@ -40,6 +40,7 @@ fn cause(change: impl FnOnce(&mut LaunchRecord, &mut Traced, &mut LauncherEviden
         files: Vec::new(),
         output: Some(Ok(Trace::default())),
         export: None,
+        format: None,
     };
     let mut traced = Traced {
         kernels: [("selftest_tick".into(), 100)].into(),

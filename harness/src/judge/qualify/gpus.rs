@@ -57,7 +57,9 @@ pub fn found(plan: &QualifyPlan, allotted: &Allotted) -> Option<u32> {
     }
     match allotted {
         Ok(devices) => Some(devices.len() as u32),
-        Err(Obstacle::NoRunFolder(_) | Obstacle::NodeLimit(_) | Obstacle::Stopped(_)) => None,
+        Err(
+            Obstacle::Python(_) | Obstacle::NoRunFolder(_) | Obstacle::NodeLimit(_) | Obstacle::Stopped(_),
+        ) => None,
         Err(_) => Some(0),
     }
 }

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use selftest_bpf::Inventory;
 use serde::{Deserialize, Serialize};
 
 use super::node::Counters;
+use crate::record::job::Peer;
 use crate::record::node::{Credentials, Kernel, Tracefs};
 
 /// A process that should have a GPU profile.
@@ -22,6 +24,27 @@ pub struct ExaminedProcess {
     /// This is `None` where we may not look.
     pub details: Option<ProcessDetails>,
     pub counters: Counters,
+    /// It is watched only if it has descendants or sockets, and has not touched a GPU.
+    #[serde(default)]
+    pub activity: Option<Activity>,
+}
+
+/// What a process, its descendants and its peers did while they were watched for a moment.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Activity {
+    pub watched_for: Duration,
+    pub cpu: Duration,
+    /// The busiest comes first.
+    pub descendants: Vec<Descendant>,
+    pub peers: Vec<Peer>,
+}
+
+/// A process below the one that is examined.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Descendant {
+    pub pid: u32,
+    pub name: String,
+    pub cpu: Duration,
 }
 
 /// A process above the one that is examined.

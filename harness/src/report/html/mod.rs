@@ -4,9 +4,11 @@ mod axis;
 pub mod diff;
 mod fields;
 mod figures;
+mod flame;
 pub mod fleet;
 pub mod markup;
 mod plot;
+mod processes;
 mod sweep;
 
 use serde_json::Value;
@@ -17,9 +19,10 @@ use super::Report;
 use super::check::{Check, Status, decisive};
 
 /// These go first among the fields that are shown as plain tables.
-const FIRST: [&str; 5] = ["oom_kill", "launcher", "inspection", "examination", "metrics"];
+const FIRST: [&str; 6] = ["job", "oom_kill", "launcher", "inspection", "examination", "metrics"];
 /// These have a place of their own on the page.
-const PLACED: [&str; 14] = [
+const PLACED: [&str; 15] = [
+    "processes",
     "sweep",
     "schema",
     "verdict",
@@ -47,6 +50,8 @@ pub fn render(report: &Report) -> String {
         advice(&report.checks),
         sweep::sections(report),
         section("Checks", [table(&["Rung", "Check", "Status", "Observed"], report.checks.iter().map(check))]),
+        processes::tree(report.processes.as_deref().unwrap_or_default()),
+        flame::section_of(&report.flames),
         section("Plots", plots.into_iter().map(Drawing::inline)),
         other_fields(report),
     ];

@@ -10,6 +10,7 @@ mod lists;
 pub mod page;
 mod profiler_run;
 mod qualify;
+mod run;
 mod sweep;
 
 use self::page::Page;
@@ -25,6 +26,7 @@ pub fn render(report: &Report, width: usize) -> String {
         Command::Doctor => doctor::sections(&page, report),
         Command::Inspect => inspect::sections(&page, report),
         Command::Qualify => qualify::sections(&page, report),
+        Command::Run => run::sections(&page, report),
         Command::Sweep => sweep::sections(&page, report),
         Command::Cpu | Command::Gpu => profiler_run::sections(&page, report),
         // These print a type of their own, and never a `Report`.

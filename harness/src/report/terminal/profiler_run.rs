@@ -141,7 +141,7 @@ fn agent_cost(report: &Report) -> Option<String> {
     if parts.is_empty() { None } else { Some(parts.join("; ")) }
 }
 
-fn bisect(report: &Report) -> Option<String> {
+pub(super) fn bisect(report: &Report) -> Option<String> {
     let mut steps = Vec::new();
     for step in report.launcher.as_ref()?.bisect.as_ref()? {
         steps.push(format!("{} {}", step.step, if step.works { "works" } else { "BREAKS" }));

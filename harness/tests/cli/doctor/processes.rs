@@ -155,7 +155,9 @@ fn clue_the_gpu_work_is_in_another_process() {
     assert!(parent.check("process.gpu")["fix"].as_str().unwrap().ends_with(&format!("--pid {}", server.pid)));
 
     let client = StagedProcess::start(&mut under_nsys(&stage, stage.program.to_str().unwrap()));
-    client.examined("--profiler nsys").blames("launcher.not-parent").has("process.launcher", "pass");
+    let unrelated =
+        client.examined("--profiler nsys").has("process.launcher", "pass").has("process.gpu", "pass");
+    assert!(!unrelated.json()["checks"].to_string().contains(&format!("pid {}", server.pid)));
 }
 
 #[test]

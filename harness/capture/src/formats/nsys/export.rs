@@ -37,6 +37,8 @@ pub fn read_nsys(path: &Path) -> Result<Trace, Error> {
     export.samples()?;
     export.diagnostics()?;
     export.process_names()?;
+    export.socket_waits()?;
+    export.error_output()?;
     Ok(export.builder.finish())
 }
 
@@ -266,11 +268,47 @@ impl Export {
         })
     }
 
+    fn socket_waits(&mut self) -> Result<(), Error> {
+        if !self.database.has_column("OSRT_API", "[end]") {
+            return Ok(());
+        }
+        let receiving =
+            "WHERE nameId IN (SELECT id FROM StringIds WHERE value IN ('recv', 'recvfrom', 'recvmsg'))";
+        self.database.select("globalTid, [end] - start", "OSRT_API", receiving, |row| {
+            add(
+                &mut self.builder.process(pid(row.integer(0)))?.socket_wait_ns,
+                row.integer(1).try_into().unwrap_or(0),
+            );
+            Ok(())
+        })
+    }
+
+    fn error_output(&mut self) -> Result<(), Error> {
+        let columns = "globalPid, (SELECT substr(value, -8000) FROM StringIds WHERE id = contentId)";
+        let of_errors =
+            "WHERE (SELECT value FROM StringIds WHERE id = filenameId) LIKE '%stderr%' LIMIT 1000";
+        self.database.select(columns, "ProcessStreams", of_errors, |row| {
+            if let Some(process) = self.builder.trace.processes.get_mut(&pid(row.integer(0))) {
+                process.error_output = Some(row.text(1).into_owned()).filter(|text| !text.is_empty());
+            }
+            Ok(())
+        })
+    }
+
     /// `PROCESSES` lists every process of the host, so it only names those that we already have.
     fn process_names(&mut self) -> Result<(), Error> {
         let of_nsys = "WHERE (SELECT value FROM StringIds WHERE id = nameId) = '[NSys]'";
         self.database.select("globalTid", "ThreadNames", of_nsys, |row| {
             self.builder.process(pid(row.integer(0)))?.has_tool_threads = true;
+            Ok(())
+        })?;
+        let columns = "globalTid, (SELECT substr(value, 1, 256) FROM StringIds WHERE id = nameId)";
+        self.database.select(columns, "ThreadNames", "", |row| {
+            if is_main_thread(row.integer(0))
+                && let Some(process) = self.builder.trace.processes.get_mut(&pid(row.integer(0)))
+            {
+                process.main_thread = Some(row.text(1).into_owned());
+            }
             Ok(())
         })?;
         self.database.select("globalPid, substr(name, 1, 256)", "PROCESSES", "WHERE name <> ''", |row| {

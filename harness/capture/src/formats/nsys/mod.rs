@@ -21,9 +21,10 @@ pub const EXPORT: FileType = FileType::new(Format::Nsys, "nsys-sqlite", "nsys SQ
 /// What nsys collects, before its importer has made a report of it.
 pub const STREAM: FileType = FileType {
     unfinished: Some(Unfinished {
-        why: "nsys left this .qdstrm stream and made no report of it, as when its importer is missing, \
-              or when it is killed while it imports",
-        fix: "Install the whole of Nsight Systems, with its host folder.\n\
+        why: "nsys left this .qdstrm stream and made no report of it: it may have been killed while it exported, \
+              or its importer is missing",
+        fix: "Give it time to finish after the program has ended. If it had time, install the whole of Nsight Systems, \
+              with its host folder.\n\
               To keep this run, use the importer of the same version: QdstrmImporter -i FILE.qdstrm",
     }),
     ..FileType::new(Format::Nsys, "qdstrm", ".qdstrm")

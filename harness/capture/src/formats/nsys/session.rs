@@ -36,6 +36,7 @@ pub fn read(database: &Database) -> Result<Session, Error> {
         as_root: setting(database, HOST, "IsRootEnabled")?.as_deref() == Some("1"),
         has_gpu: database.value("1", "TARGET_INFO_GPU", "")?.is_some(),
         has_gpu_metrics: database.value("1", "GPU_METRICS", "")?.is_some(),
+        has_call_chains: false,
     })
 }
 

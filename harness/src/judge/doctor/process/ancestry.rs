@@ -23,7 +23,7 @@ impl<'a> Target<'a> {
     }
 
     /// Whether the profile is to come from a launcher.
-    fn wants_launcher(self) -> bool {
+    pub(super) fn wants_launcher(self) -> bool {
         self.candidates.launcher().is_some() || self.candidates.named.is_none() && self.is_launched()
     }
 }
@@ -82,16 +82,7 @@ fn gpu(target: Target) -> Finding {
         Some(GpuUser { pid, name, is_descendant: true }) => causes::OTHER_PROCESS
             .inconclusive(format!("it has not touched the GPU, and its descendant {name}, pid {pid}, has"))
             .with_fix(format!("Examine that one: selftest doctor --pid {pid}")),
-        // On a shared node others always use a GPU. That tells only against a process with no driver in it.
-        Some(GpuUser { pid, name, .. }) if target.mapped("libcuda.so").is_none() => {
-            let observed = format!("it has not loaded a GPU driver, and {name}, pid {pid}, uses the GPU");
-            if target.wants_launcher() {
-                return causes::NOT_PARENT.fail(observed);
-            }
-            let fix =
-                format!("If this is a client of that process, examine that one: selftest doctor --pid {pid}");
-            causes::OTHER_PROCESS.warn(observed).with_fix(fix)
-        }
+        // On a shared node others always use a GPU, and only a socket shows that one works for this process.
         _ => Finding::pass("it has not touched the GPU yet"),
     }
 }

@@ -2,6 +2,7 @@
 
 mod ancestry;
 mod injection;
+mod work;
 
 use super::{Findings, PcSampling, Weight, counters, unreadable};
 use crate::judge::causes;
@@ -44,7 +45,14 @@ pub fn judge(
     let target = Target { candidates, process, details };
     let so_far = if details.has_touched_gpu { "" } else { ", which has not touched the GPU yet" };
     findings.if_passed.push(format!("nothing stands in the way of profiling {who}{so_far}"));
+    // Whatever else is amiss in a client has no bearing on the profile that is wanted.
+    if let Some(finding) = work::of_client(target) {
+        return findings.require("process.work", finding);
+    }
     ancestry::judge(findings, target);
+    if let Some(finding) = work::of_parent(target) {
+        findings.require("process.work", finding);
+    }
     if let Some(finding) = driver(target) {
         findings.require("process.driver", finding);
     }
@@ -55,8 +63,9 @@ pub fn judge(
 
 fn driver(target: Target) -> Option<Finding> {
     let driver = target.mapped("libcuda.so")?;
-    if driver.contains("/stubs/") {
-        return Some(causes::STUB_LIBRARY.fail(format!("it has mapped {driver}")));
+    let is_stub = |file: &&String| file.contains("/stubs/") && file_name(file).starts_with("libcuda.so");
+    if let Some(stub) = target.details.mapped.iter().find(is_stub) {
+        return Some(causes::STUB_LIBRARY.fail(format!("it has mapped {stub}")));
     }
     // A number below 100 is that of the library's interface, as in `libcuda.so.1`, and not of the driver.
     let is_before_13 =

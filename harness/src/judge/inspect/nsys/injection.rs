@@ -83,10 +83,12 @@ pub fn untraced_process(summary: &FileSummary, status: Status) -> Option<Finding
             causes::STATIC_BINARY.finding(status, format!("{observed}; they have no shared library")),
         );
     }
-    if process.program().is_some()
-        && let Some(parent) =
-            processes.iter().find(|other| other.is_injected && other.program() == process.program())
-    {
+    let is_its_parent = |other: &&ProcessSummary| {
+        let has_its_name = process.program().is_some() && other.program() == process.program();
+        other.is_injected
+            && (has_its_name || process.main_thread.is_some() && other.main_thread == process.main_thread)
+    };
+    if let Some(parent) = processes.iter().find(is_its_parent) {
         return Some(causes::FORK.finding(status, format!("{observed}, like a fork of {}", parent.title())));
     }
     let fix = "Have it exec if it only forked, and have its parent pass LD_PRELOAD and the rest of the environment on.";

@@ -20,6 +20,8 @@ const CUDA_STARTED: &str = "CUDA injection initialized";
 const OLD_FOR_THE_DRIVER: &str = "is not supported by this build of Nsight Systems";
 /// nsys says this when `perf_event_open` fails.
 const SAMPLING_REFUSED: &str = "Unable to configure the collection of CPU IP";
+/// nsys says these of a process that ended before its library could run its exit handler.
+const CUT_OFF: [&str; 2] = ["Not all OS runtime libraries events", "Not all NVTX events"];
 const SAMPLING_PERIOD: &str = "'CPU Clock (sw)', with sampling period ";
 
 /// Nsight Systems.
@@ -27,7 +29,7 @@ pub struct Nsys;
 
 impl Vendor for Nsys {
     fn words_looked_for(&self) -> &'static [&'static str] {
-        &[CUDA_STARTED, OLD_FOR_THE_DRIVER, SAMPLING_REFUSED, SAMPLING_PERIOD]
+        &[CUDA_STARTED, OLD_FOR_THE_DRIVER, SAMPLING_REFUSED, SAMPLING_PERIOD, CUT_OFF[0], CUT_OFF[1]]
     }
 
     fn shows_injection(&self, message: &str) -> bool {
@@ -40,6 +42,10 @@ impl Vendor for Nsys {
 
     fn explains_error(&self, summary: &FileSummary, message: &str) -> bool {
         summary.session.samples_asked && message.contains(SAMPLING_REFUSED)
+    }
+
+    fn ended(&self, file: &InspectedFile) -> Option<Finding> {
+        work::cut_off(file.summary)
     }
 
     fn injected(&self, file: &InspectedFile) -> Option<Finding> {

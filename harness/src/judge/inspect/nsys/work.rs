@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::ENOUGH_SAMPLES;
+use super::{CUT_OFF, ENOUGH_SAMPLES};
 use crate::judge::causes;
-use crate::judge::inspect::fail_if;
+use crate::judge::inspect::{ending, fail_if};
 use crate::record::inspect::FileSummary;
 use crate::report::check::Finding;
 use crate::units::duration;
@@ -42,7 +42,28 @@ pub fn work(summary: &FileSummary) -> Option<Finding> {
             causes::DATA_EMPTY.fail("its samples show only the program's start under nsys").with_fix(fix),
         );
     }
+    let on_sockets = Duration::from_nanos(summary.total(|process| process.socket_wait_ns));
+    if on_sockets >= LONG_WAIT.max(on_cpu / 5) && !used_gpu(summary) {
+        return Some(causes::NOT_PARENT.warn(format!(
+            "what nsys launched waited {} for the other end of a socket ({times}); what was done there is not in the report",
+            duration(on_sockets)
+        )));
+    }
     Some(Finding::pass(times))
+}
+
+/// `file.ended`. nsys ends a program in this way itself when its time is up, so one that had worked only warns.
+pub fn cut_off(summary: &FileSummary) -> Option<Finding> {
+    let pid = CUT_OFF.into_iter().find_map(|words| summary.message_with(words))?.pid;
+    let process = summary.processes.iter().find(|process| process.pid == pid)?;
+    let observed = format!(
+        "{} ended abruptly, by a crash, a signal or _exit; the report does not hold its exit status",
+        process.title()
+    );
+    let did_nothing =
+        summary.samples() > 0 && samples_of_work(summary) < ENOUGH_SAMPLES && !used_gpu(summary);
+    let is_at_once = did_nothing && summary.session.longest_pause < Some(LONG_WAIT);
+    Some(fail_if(is_at_once, causes::COMMAND_FAILED, observed).inferred().with_fix(ending::FIX))
 }
 
 /// Whether what nsys launched mostly waited, and used no GPU.

@@ -18,6 +18,7 @@ pub const SIGNS: &[Sign] = &[
     ]),
     sign(160, Start, Names(causes::WRONG_WORKLOAD), &[
         "failed to find python version from target process", "failed to find a python interpreter",
+        "no python processes found",
     ]),
     sign(338, Sampling, Names(causes::MEMLOCK), &["permission error mapping pages"]),
     sign(339, Sampling, Names(causes::PERF_PARANOID), &["perf_event_paranoid' is currently set to"]),

@@ -40,7 +40,7 @@ pub const SIGNS: &[Sign] = &[
     sign(370, Gpu, Symptom(causes::DATA_EMPTY, "Find the process that does the GPU work, and run: selftest doctor --profiler nsys --pid N"), &[
         "no cuda events collected", "does not contain cuda kernel data", "does not contain cuda trace data",
     ]),
-    sign(380, Start, Symptom(causes::FAILED_TO_START, "Run selftest doctor --profiler nsys where nsys runs. If that finds nothing, upgrade nsys."), &[
+    sign(380, Start, Symptom(causes::FAILED_TO_START, "To find out why, run this where nsys runs: selftest cpu --profiler nsys"), &[
         "agent launcher failed",
     ]),
     sign(461, Gpu, Works, &["cuda injection initialized successfully"]),

@@ -1,0 +1,269 @@
+//! `selftest run`: the user's command under the profiler, and again only where the user allows it.
+
+use std::cell::RefCell;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use selftest_bpf::Probes;
+use selftest_capture::{Format, Trace};
+use selftest_protocol::injection::{Recording, Task};
+
+use super::cpu::{blocked_by, could_lock_up};
+use super::launcher::{self, Bisect, Target};
+use crate::host::deadline::Deadline;
+use crate::host::examine::proc::has_gpu_driver;
+use crate::host::found_agent::FoundAgent;
+use crate::host::run_folder::RunFolder;
+use crate::host::{limits, node};
+use crate::judge::inspect::summarise;
+use crate::judge::launcher::Gpu;
+use crate::judge::run::{is_broken, wants_python};
+use crate::plan::run::RunPlan;
+use crate::plan::{Arm, Purpose};
+use crate::profiler::launcher::LauncherConfig;
+use crate::profiler::{Library, Profiler};
+use crate::record::command::{JobProfile, RunEvidence, RunRecord};
+use crate::record::inspect::Origin;
+use crate::record::job::JobStop;
+use crate::record::profiler::{Delivered, ProfilerObstacle};
+use crate::record::trial::TrialRecord;
+use crate::record::{Ending, Stage};
+use crate::trial::attachment::{AttachedAgent, Attachment, Injection};
+use crate::trial::{Runner, Trial};
+use crate::workload::command::UsersCommand;
+
+/// `say` is told why, whenever the command is about to be run again.
+pub fn run(profiler: &Profiler, plan: &RunPlan, say: &dyn Fn(&str)) -> io::Result<RunRecord> {
+    let end = super::begin();
+    let deadline = Deadline::after(super::NO_TIMEOUT)?;
+    let mut evidence = RunEvidence::default();
+    match (limits::too_low(), RunFolder::create(plan.simulate)) {
+        (Some(limit), _) => evidence.setup = blocked_by(ProfilerObstacle::NodeLimit(limit)),
+        (None, Err(refusals)) => evidence.setup = blocked_by(ProfilerObstacle::NoRunFolder(refusals)),
+        (None, Ok(folder)) => {
+            let runner = Runner { folder: &folder, deadline: &deadline };
+            let mut campaign =
+                RunCampaign { profiler, plan, runner, found: None, launcher: None, probes: None };
+            campaign.find_profiler(&mut evidence)?;
+            if evidence.setup.allows_trials() {
+                campaign.profile(&mut evidence)?;
+                campaign.run_again(&mut evidence, say)?;
+            }
+        }
+    }
+    Ok(RunRecord { profiler: profiler.clone(), plan: plan.clone(), run: end(deadline.stop()), evidence })
+}
+
+struct RunCampaign<'a> {
+    profiler: &'a Profiler,
+    plan: &'a RunPlan,
+    runner: Runner<'a>,
+    /// The agent, unless it is a launcher or cannot run here.
+    found: Option<FoundAgent>,
+    launcher: Option<LauncherConfig>,
+    probes: Option<RefCell<Probes>>,
+}
+
+impl RunCampaign<'_> {
+    fn find_profiler(&mut self, evidence: &mut RunEvidence) -> io::Result<()> {
+        let setup = &mut evidence.setup;
+        let Some(agent) = &self.profiler.agent else { return Ok(()) };
+        setup.access = node::probes::access();
+        setup.hardware_counters = selftest_bpf::has_hardware_counters();
+        let found = match FoundAgent::find(agent) {
+            Ok(found) => found,
+            Err(obstacle) => {
+                setup.obstacle = Some(obstacle);
+                return Ok(());
+            }
+        };
+        if let Some(program) = found.program() {
+            if could_lock_up(self.profiler) {
+                setup.obstacle = Some(ProfilerObstacle::NoBpf);
+                setup.probes_refused = node::probes::load().err();
+                return Ok(());
+            }
+            setup.launcher = launcher::survey(self.profiler, program, self.target(), self.runner)?;
+        }
+        match &setup.launcher {
+            Some(evidence) => self.launcher = Some(launcher::config(evidence, agent, self.target())),
+            // Where there is no output to read, the probes can at least show that the agent never fires.
+            None if AttachedAgent::described(agent, &found).source.is_none() => {
+                match super::load_probes() {
+                    Ok(probes) => self.probes = Some(probes),
+                    Err(error) => setup.probes_refused = Some(error),
+                }
+                self.found = Some(found);
+            }
+            None => self.found = Some(found),
+        }
+        Ok(())
+    }
+
+    fn target(&self) -> Target {
+        if self.plan.simulate {
+            Target::Gpu(Gpu::Simulated)
+        } else if has_gpu_driver() {
+            Target::Gpu(Gpu::Real)
+        } else {
+            Target::Cpu
+        }
+    }
+
+    fn command(&self) -> UsersCommand {
+        let stand_ins = || self.runner.folder.parts.library_path(std::env::var_os("LD_LIBRARY_PATH"));
+        UsersCommand {
+            plan: self.plan.clone(),
+            begins_before_agent: false,
+            without_injection: false,
+            library_path: if self.plan.simulate { Some(stand_ins()) } else { None },
+        }
+    }
+
+    fn attachment(&self, output_folder: Option<&Path>) -> Attachment<'_> {
+        let library = match &self.profiler.library {
+            Library::None => None,
+            Library::File(file) => Some(Injection { file: file.clone(), task: None }),
+            Library::Embedded(recording) => Some(Injection {
+                file: self.runner.folder.parts.injection_library.clone(),
+                task: Some(Task::Record(Recording { counts_any_kernel: true, ..recording.clone() })),
+            }),
+        };
+        let agent = match (&self.profiler.agent, &self.found) {
+            // To time BPF programs would slow every one on the node, for as long as the job runs.
+            (Some(agent), Some(found)) => {
+                Some(AttachedAgent { times_bpf: false, ..AttachedAgent::described(agent, found) })
+            }
+            _ => None,
+        };
+        Attachment {
+            library,
+            agent,
+            launcher: self.launcher.clone(),
+            reads_output: true,
+            output_folder: output_folder.map(Path::to_owned),
+            ..Attachment::of(self.profiler)
+        }
+    }
+
+    fn profiled(&self, command: &UsersCommand, attachment: Attachment) -> io::Result<TrialRecord> {
+        let trial = Trial {
+            attachments: vec![attachment],
+            sampler_probes: self.probes.as_ref(),
+            ..Trial::new(Purpose::Probed, Arm::Profiled, command)
+        };
+        self.runner.run(trial, &mut |_| ())
+    }
+
+    /// An agent that gives up while the command waits at the gate costs the user nothing, so there may be a second try.
+    fn profile(&mut self, evidence: &mut RunEvidence) -> io::Result<()> {
+        let folder = self.plan.out.as_deref().map(new_profile_folder).transpose()?;
+        let mut command = self.command();
+        let mut trial = self.profiled(&command, self.attachment(folder.as_deref()))?;
+        if trial.ending == Ending::AgentGone
+            && let Some(agent) = trial.agent().cloned()
+        {
+            let is_optional = self.profiler.agent.as_ref().is_some_and(|agent| agent.is_optional);
+            command.begins_before_agent = wants_python(&agent);
+            if is_optional {
+                self.found = None;
+            }
+            if is_optional || command.begins_before_agent {
+                evidence.early_agent = Some(agent);
+                trial = self.profiled(&command, self.attachment(folder.as_deref()))?;
+            }
+        }
+        if let Some((format, trace)) = self.take_output(&mut trial) {
+            if let Some(folder) = folder.as_ref().filter(|folder| is_empty(folder)) {
+                fs::write(folder.join("stacks.folded"), selftest_capture::write_folded(&trace.capture))?;
+            }
+            evidence.profile =
+                Some(JobProfile { format, summary: summarise(&trace, format, Origin::default()) });
+        }
+        // Only an empty folder can be removed.
+        evidence.kept_in = folder
+            .filter(|folder| fs::remove_dir(folder).is_err())
+            .map(|folder| folder.display().to_string());
+        evidence.profiled = Some(trial);
+        Ok(())
+    }
+
+    /// An output that could not be read is left in the trial, with the reason.
+    fn take_output(&self, trial: &mut TrialRecord) -> Option<(Format, Trace)> {
+        let record = trial.profilers.first_mut()?;
+        if let Some(launch) = record.launches.first_mut() {
+            return Some((launch.format?, launch.output.take_if(|output| output.is_ok())?.ok()?));
+        }
+        let format = self.profiler.agent.as_ref()?.output.as_ref()?.format;
+        match record.output.take_if(|output| output.is_ok())? {
+            Ok(Delivered::Trace(trace)) => Some((format, *trace)),
+            _ => None,
+        }
+    }
+
+    fn run_again(&self, evidence: &mut RunEvidence, say: &dyn Fn(&str)) -> io::Result<()> {
+        let Some(profiled) = &evidence.profiled else { return Ok(()) };
+        let was_interrupted = profiled.job().is_some_and(|job| job.stopped == Some(JobStop::Signalled));
+        let cannot_run = profiled.job().is_some_and(|job| job.exec_error.is_some());
+        if was_interrupted || cannot_run || self.runner.deadline.stop().is_some() {
+            return Ok(());
+        }
+        let has_broken = is_broken(profiled);
+        if profiled.job().is_some() && (self.plan.compare || self.plan.bisect && has_broken) {
+            say("running the command again, without the profiler");
+            let has_library = !matches!(self.profiler.library, Library::None);
+            let command = UsersCommand { without_injection: has_library, ..self.command() };
+            let baseline =
+                self.runner.run(Trial::new(Purpose::Probed, Arm::Baseline, &command), &mut |_| ())?;
+            if is_broken(evidence.baseline.insert(baseline)) {
+                return Ok(());
+            }
+        }
+        if self.plan.bisect
+            && has_broken
+            && let (Some(whole), Some(launcher)) = (&self.launcher, &mut evidence.setup.launcher)
+        {
+            let attempt = &mut |config| {
+                say("running the command again, with fewer of the profiler's features");
+                self.attempt(config)
+            };
+            launcher.bisect = Bisect { runner: self.runner, gpu: Gpu::Real, attempt }.run(whole)?;
+        }
+        Ok(())
+    }
+
+    /// One step of a bisect, in which a command that fails counts against the launcher.
+    fn attempt(&self, config: LauncherConfig) -> io::Result<TrialRecord> {
+        let mut trial =
+            self.profiled(&self.command(), Attachment { launcher: Some(config), ..self.attachment(None) })?;
+        if trial.job().is_some_and(|job| job.stopped == Some(JobStop::Signalled)) {
+            crate::host::deadline::interrupt();
+        }
+        self.take_output(&mut trial);
+        if let Some(exit) = trial.job().and_then(|job| job.exit()).filter(|exit| !exit.is_success()) {
+            for launch in trial.profilers.iter_mut().flat_map(|profiler| &mut profiler.launches) {
+                launch.ending =
+                    Ending::Died { stage: Stage::Working("running".into()), status: exit.to_string() };
+            }
+        }
+        Ok(trial)
+    }
+}
+
+/// An earlier profile is neither replaced, nor taken for this run's.
+fn new_profile_folder(out: &Path) -> io::Result<PathBuf> {
+    let mut folder = std::path::absolute(out.join("profile"))?;
+    for number in 2.. {
+        match fs::create_dir(&folder) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+                folder.set_file_name(format!("profile-{number}"))
+            }
+            outcome => return outcome.map(|()| folder),
+        }
+    }
+    Err(io::ErrorKind::AlreadyExists.into())
+}
+
+fn is_empty(folder: &Path) -> bool {
+    fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_none())
+}

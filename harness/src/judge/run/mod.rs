@@ -1,0 +1,154 @@
+//! The checks of `selftest run`: whether the user's command ran, and whether the profile covers its work.
+
+mod attached;
+mod coverage;
+mod covered;
+mod describe;
+mod missing;
+mod peer;
+mod ran;
+#[cfg(test)]
+mod tests;
+
+use self::coverage::Coverage;
+use super::cpu::in_the_way;
+use super::doctor::log::named_fault;
+use super::launcher::{self, Gpu, LauncherCase};
+use super::{Planned, causes, inspect};
+use crate::check_id::{COMMAND_COVERED, COMMAND_RAN};
+use crate::plan::run::RunPlan;
+use crate::profiler::{Agent, Profiler};
+use crate::record::Ending;
+use crate::record::command::{RunEvidence, RunRecord};
+use crate::record::job::JobTruth;
+use crate::record::profiler::{AgentRecord, ProfilerObstacle};
+use crate::record::trial::TrialRecord;
+use crate::report::Report;
+use crate::report::check::{Check, CheckId, Finding, Status};
+use crate::report::command::Command;
+
+/// What every check of a job looks at.
+#[derive(Clone, Copy)]
+struct RunCase<'a> {
+    profiler: &'a Profiler,
+    plan: &'a RunPlan,
+    evidence: &'a RunEvidence,
+    initial_pid_namespace: bool,
+}
+
+impl<'a> RunCase<'a> {
+    fn trial(self) -> Option<&'a TrialRecord> {
+        self.evidence.profiled.as_ref()
+    }
+
+    /// What the command did under the profiler. It is `None` if the command never began.
+    fn job(self) -> Option<&'a JobTruth> {
+        self.trial()?.job()
+    }
+
+    fn agent(self) -> Option<&'a Agent> {
+        self.profiler.agent.as_ref()
+    }
+
+    fn is_launched(self) -> bool {
+        self.profiler.launcher().is_some()
+    }
+}
+
+/// Whether an agent gave up because it found no Python process.
+pub fn wants_python(agent: &AgentRecord) -> bool {
+    named_fault(&agent.log).is_some_and(|fault| fault.is(causes::WRONG_WORKLOAD))
+}
+
+/// Whether a run of the command went wrong, so that a run with less of the profiler could tell why.
+pub fn is_broken(trial: &TrialRecord) -> bool {
+    let has_failed = trial.job().is_some_and(|job| !job.exit().is_some_and(|exit| exit.is_success()));
+    has_failed || trial.launches().iter().any(|launch| launcher::breaks(launch, Gpu::Real))
+}
+
+pub fn report(record: &RunRecord) -> Report {
+    let RunRecord { profiler, plan, run, evidence } = record;
+    let case = RunCase { profiler, plan, evidence, initial_pid_namespace: run.node.initial_pid_namespace };
+    let coverage = case.job().map(|job| Coverage::of(case, job));
+    let coverage = coverage.as_ref();
+    let findings = [
+        Planned::required(CheckId::HostReady, Some(ready(case, &run.node.kernel))),
+        Planned::required(COMMAND_RAN, ran::ran(case)),
+        Planned::optional(CheckId::CpuAttached, attached::agent(case)),
+        Planned::optional(CheckId::GpuInjected, coverage.map(|coverage| attached::library(case, coverage))),
+        Planned::required(COMMAND_COVERED, coverage.map(|coverage| covered::covered(case, coverage))),
+    ];
+    let stopped = case.trial().and_then(|trial| trial.ending.stop()).or(run.stopped);
+    let mut checks = super::checks(findings, stopped);
+    checks.extend(of_profile(case));
+
+    let launcher = evidence.setup.launcher.as_ref().map(|launcher| LauncherCase {
+        evidence: launcher,
+        launches: case.trial().into_iter().flat_map(TrialRecord::launches).collect(),
+        gpu: Gpu::Real,
+    });
+    if let Some(launcher) = &launcher {
+        explain(case, launcher, &mut checks);
+    }
+    let summary = coverage.map(|coverage| coverage.in_words()).into_iter().collect();
+    let mut report = super::report(Command::Run, profiler, run, checks, summary);
+    describe::add_to(&mut report, case, coverage);
+    if let Some(launcher) = &launcher {
+        launcher.add_to(&mut report);
+    }
+    report
+}
+
+fn ready(case: RunCase, kernel: &str) -> Finding {
+    let setup = &case.evidence.setup;
+    if let Some(finding) = setup.launcher.as_ref().and_then(launcher::unanswered) {
+        return finding;
+    }
+    if let Some(ProfilerObstacle::NoBpf) = setup.obstacle {
+        return causes::KERNEL_KNOWN_BAD
+            .inconclusive(format!("Linux {kernel} can lock up under eBPF sampling"));
+    }
+    if let Some(finding) = setup.obstacle.as_ref().and_then(in_the_way) {
+        return finding;
+    }
+    match case.job().map(|job| &job.no_probes) {
+        Some(Some(_)) => Finding::pass(format!("Linux {kernel}; no probes")),
+        Some(None) => Finding::pass(format!("Linux {kernel}; the probes followed every process")),
+        None => Finding::pass(format!("Linux {kernel}")),
+    }
+}
+
+/// A command that failed by itself is no fault of the launcher's, so that keeps its own cause.
+fn explain(case: RunCase, launcher: &LauncherCase, checks: &mut [Check]) {
+    let is_clean = case.trial().is_some_and(|trial| trial.ending == Ending::Clean);
+    match checks.iter_mut().find(|check| check.id == COMMAND_RAN) {
+        Some(ran) if is_clean && ran.finding.status == Status::Fail => {
+            ran.finding.observed.extend(launcher.bisect_in_words().map(|words| format!("; {words}")));
+        }
+        _ => launcher.explain(checks),
+    }
+}
+
+/// What `inspect` would say of the profile, where the truth does not say it better.
+fn of_profile(case: RunCase) -> Vec<Check> {
+    let Some(profile) = &case.evidence.profile else { return Vec::new() };
+    let uses_gpu = case.job().is_some_and(JobTruth::uses_gpu);
+    let mut checks = inspect::checks_of(profile.format, &profile.summary);
+    checks.retain(|check| match check.id.name() {
+        "file.ended" | "file.work" | "file.samples" | "file.injected" => false,
+        "file.kernels" | "file.graphs" => uses_gpu,
+        _ => true,
+    });
+    for Check { id, finding, .. } in &mut checks {
+        // These depend on how the user's programs were built, and the work is covered all the same.
+        if finding.status == Status::Fail && ["file.names", "file.stacks"].contains(&id.name()) {
+            finding.status = Status::Warn;
+        }
+        if finding.is(causes::NO_PYTHON_FRAMES)
+            && let Some(fix) = case.agent().and_then(|agent| agent.python_fix.as_ref())
+        {
+            *finding = finding.clone().with_fix(fix);
+        }
+    }
+    checks
+}
