@@ -86,6 +86,8 @@ try_pytorch() {
   elif ! timeout 60 python3 -c 'import torch; assert torch.cuda.is_available()' >"$results/pytorch.log" 2>&1; then
     skip pytorch "python3 has no PyTorch that sees a GPU; see pytorch.log"
   else
+    step workload-torch 0 "pass gpu.delivered" verdict_and_figures \
+      "$binary" gpu --out "$results/workload-torch" "${cupti_option[@]}" --workload torch --kernels-per-sec 5000
     step pytorch-alone 0 per_sec every_line "${job[@]}"
     step pytorch-profiler 0 per_sec every_line "${job[@]}" --profile
     step pytorch-library 0 launch_callbacks every_line "${injected[@]}" "${job[@]}"

@@ -47,6 +47,7 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         jobs::an_idle_parent_leads_to_its_workers(),
         jobs::a_file_of_a_parent_that_waited_or_of_cut_stacks(),
         jobs::under_nsys(),
+        jobs::bisect_finds_the_feature_of_nsys_that_breaks_a_job(),
         jobs::nsys_reports_of_a_fork_a_crash_and_a_client(),
         jobs::mpi_ranks_with_the_profiler_outside_and_inside(),
         jobs::torchrun(),
@@ -224,6 +225,20 @@ pub fn under_nsys() -> Result<(), Missing> {
     .unwrap();
     assert_eq!(run.has("command.covered", "pass").stderr, "typed\n");
     assert!(folder.path().join("out/profile/report.nsys-rep").exists());
+    Ok(())
+}
+
+pub fn bisect_finds_the_feature_of_nsys_that_breaks_a_job() -> Result<(), Missing> {
+    slow()?;
+    privileges()?;
+    let folder = scratch();
+    // The job fails only where nsys has preloaded its tracer of the C library's calls.
+    let script = r#""$SELFTEST" run --json --bisect --profiler nsys --profiler-path "$NSYS" -- \
+        sh -c 'echo >>runs; ./job; ! env grep -q OSRuntime /proc/self/maps'"#;
+    let run = with_nsys(folder.path(), script)?.exits(1).has("command.ran", "fail workload.crashed");
+    assert_eq!(run.json()["launcher"]["first_to_break"], "osrt", "{}", run.stdout);
+    let runs = fs::read_to_string(folder.path().join("runs")).unwrap().lines().count();
+    assert_eq!(run.stderr.matches("running the command again").count() + 1, runs);
     Ok(())
 }
 

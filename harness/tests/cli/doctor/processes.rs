@@ -169,6 +169,7 @@ fn the_libraries_that_were_really_mapped_are_judged() {
     }
     let with = |words| StagedProcess::start(&mut stage.patient(words)).examined("");
     with("load ./stubs/libcuda.so").has("process.driver", "fail gpu.stub-library");
+    with("load ./libcuda.so.550.54 load ./stubs/libcuda.so").has("process.driver", "fail gpu.stub-library");
     with("load ./libcuda.so.550.54 load ./libcupti.so.13").has("process.driver", "fail gpu.cupti-too-new");
 }
 
