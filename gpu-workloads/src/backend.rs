@@ -3,13 +3,15 @@
 use selftest_protocol::sample::GpuMemory;
 use selftest_protocol::workload::{Failure, Kernel};
 
+use crate::kernel_names::KernelNames;
+
 /// Like most programs, the workload leaves the device and everything on it to the driver at exit.
 pub trait Gpu: Sized + Sync {
     type Stream<'a>: Stream
     where
         Self: 'a;
 
-    fn open(ordinal: u32) -> Result<Self, Failure>;
+    fn open(ordinal: u32, names: &KernelNames) -> Result<Self, Failure>;
 
     /// A stream for the calling thread, whose kernels have this many blocks.
     fn stream(&self, blocks: u32) -> Result<Self::Stream<'_>, Failure>;

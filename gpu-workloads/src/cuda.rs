@@ -5,11 +5,12 @@ use std::ffi::{CStr, c_void};
 use cudarc::driver::result::{self, DriverError};
 use cudarc::driver::sys;
 use selftest_protocol::sample::GpuMemory;
-use selftest_protocol::workload::{Failure, Kernel, SPIN_KERNEL, TICK_KERNEL};
+use selftest_protocol::workload::{Failure, Kernel};
 
 use crate::backend::{self, Call};
+use crate::kernel_names::KernelNames;
 
-const PTX: &str = concat!(include_str!("../../cuda/kernels/kernels.ptx"), "\0");
+const PTX: &str = include_str!("../../cuda/kernels/kernels.ptx");
 
 /// The size of a graph's memset, and of its copy.
 const TRANSFER_BYTES: usize = 256;
@@ -63,7 +64,8 @@ unsafe impl Sync for Gpu {}
 impl backend::Gpu for Gpu {
     type Stream<'a> = Stream<'a>;
 
-    fn open(ordinal: u32) -> Result<Self, Failure> {
+    fn open(ordinal: u32, names: &KernelNames) -> Result<Self, Failure> {
+        let ptx = names.put_into(PTX)?;
         result::init().map_err(failed("cuInit"))?;
         let device = result::device::get(ordinal.cast_signed()).map_err(failed("cuDeviceGet"))?;
         // SAFETY: each handle comes from the call before it, and the PTX ends in a zero byte.
@@ -71,13 +73,13 @@ impl backend::Gpu for Gpu {
             let context = result::primary_ctx::retain(device).map_err(failed("cuDevicePrimaryCtxRetain"))?;
             result::ctx::set_current(context).map_err(failed("cuCtxSetCurrent"))?;
             let module =
-                result::module::load_data(PTX.as_ptr().cast()).map_err(failed("cuModuleLoadData"))?;
+                result::module::load_data(ptx.as_ptr().cast()).map_err(failed("cuModuleLoadData"))?;
             let function = |name: &CStr| {
                 result::module::get_function(module, name.into()).map_err(failed("cuModuleGetFunction"))
             };
             let counter = result::malloc_sync(size_of::<u64>()).map_err(failed("cuMemAlloc"))?;
             result::memset_d8_sync(counter, 0, size_of::<u64>()).map_err(failed("cuMemsetD8"))?;
-            Self { context, tick: function(TICK_KERNEL)?, spin: function(SPIN_KERNEL)?, counter }
+            Self { context, tick: function(&names.tick)?, spin: function(&names.spin)?, counter }
         };
         // The memset is asynchronous, and our streams do not wait for the stream that it is in.
         result::ctx::synchronize().map_err(failed("cuCtxSynchronize"))?;

@@ -12,12 +12,16 @@ use selftest_protocol::journal::Writer;
 use selftest_protocol::loader::loaded_libraries;
 use selftest_protocol::memory::Gauge;
 use selftest_protocol::sample::Sample;
-use selftest_protocol::workload::{Api, Event, Failure, Job, Kernel, Phase, PhaseResult, Totals};
+use selftest_protocol::workload::{
+    Api, Event, Failure, Job, Kernel, Phase, PhaseResult, Role, Subscribes, Totals,
+};
 
 use crate::backend::{Call, Gpu, Stream, Work};
 use crate::chain::selftest_gpu_root;
+use crate::kernel_names::KernelNames;
 use crate::lane::{Lane, LaunchTimes, Progress};
 use crate::meter::{self, WatchedThread};
+use crate::own_session::{self, Subscription};
 use crate::{cuda, exit, hip, listening};
 
 /// The harness takes a longer silence for a hang.
@@ -40,8 +44,12 @@ fn work<G: Gpu>(job: &Job, journal: &Arc<Writer<Event>>) -> Result<Totals, Failu
     crate::marks::leave();
     // The harness may want probes on this pid before the driver loads anything.
     io::stdin().read_exact(&mut [0])?;
+    let mut subscription = None;
+    if job.own_session == Some(Subscribes::First) {
+        subscription = Some(own_session::subscribe());
+    }
     let loaded_before = loaded_libraries();
-    let gpu = G::open(job.device)?;
+    let gpu = G::open(job.device, &KernelNames::new(job.marker.as_deref())?)?;
     let progress: Vec<Progress> = (0..job.threads).map(|_| Progress::default()).collect();
     let mut totals = Totals::default();
 
@@ -61,7 +69,8 @@ fn work<G: Gpu>(job: &Job, journal: &Arc<Writer<Event>>) -> Result<Totals, Failu
         for progress in &progress {
             let (starter, starts) = mpsc::channel();
             let (gpu, reply) = (&gpu, reply.clone());
-            thread::Builder::new().name("selftest-lane".into()).spawn_scoped(scope, move || {
+            // It keeps the process's name, which has the marker, since agents label a sample with its thread's name.
+            thread::Builder::new().spawn_scoped(scope, move || {
                 if let Err(failure) = serve(job, gpu, progress, &starts, &reply) {
                     let _ = reply.send(Reply::Failed(failure));
                 }
@@ -71,10 +80,23 @@ fn work<G: Gpu>(job: &Job, journal: &Arc<Writer<Event>>) -> Result<Totals, Failu
         }
 
         journal.append(&Event::Ready)?;
-        io::stdin().read_to_end(&mut Vec::new())?;
+        await_cue()?;
         launch_threads.began = Instant::now();
         for phase in &job.phases {
-            let result = launch_threads.lead(phase)?;
+            if job.pauses && matches!(phase.role, Role::Measured | Role::Afterwards) {
+                journal.append(&Event::Paused)?;
+                await_cue()?;
+            }
+            let result = if phase.role == Role::Measured && job.own_session.is_some() {
+                let session =
+                    subscription.take().unwrap_or_else(own_session::subscribe).and_then(Subscription::begin);
+                let result = launch_threads.lead(phase)?;
+                let outcome = session.map_or_else(|refusal| refusal, |session| session.end(result.kernels));
+                journal.append(&Event::Profiled(outcome))?;
+                result
+            } else {
+                launch_threads.lead(phase)?
+            };
             totals.launched += result.kernels;
             totals.calls += result.calls;
             totals.extended_calls += result.extended_calls;
@@ -88,6 +110,11 @@ fn work<G: Gpu>(job: &Job, journal: &Arc<Writer<Event>>) -> Result<Totals, Failu
         check_listening(&gpu.stream(job.blocks)?, &loaded_before, &mut totals)?;
     }
     Ok(Totals { executed: gpu.executed()?, injected: is_injected(), ..totals })
+}
+
+/// A cue is a byte on standard input, or its end.
+fn await_cue() -> io::Result<()> {
+    io::stdin().take(1).read_to_end(&mut Vec::new()).map(drop)
 }
 
 /// Its launches are added to the totals, since a profiler must record them too.

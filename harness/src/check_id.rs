@@ -6,6 +6,9 @@ pub const GPUS: CheckId = CheckId::Other { group: "qualify", name: "qualify.gpus
 pub const SIMULATED: CheckId = CheckId::Other { group: "qualify", name: "qualify.simulated" };
 pub const COMMAND_RAN: CheckId = CheckId::Other { group: "Ran", name: "command.ran" };
 pub const COMMAND_COVERED: CheckId = CheckId::Other { group: "Delivered", name: "command.covered" };
+/// Each of these two is only in the report of a run that it applies to.
+pub const AFTER_STOP: CheckId = CheckId::Other { group: "Affordable", name: "cost.after-stop" };
+pub const BESIDE_WORKS: CheckId = CheckId::Other { group: "Beside", name: "beside.works" };
 /// This one is only in the report of a run that was stopped.
 pub const COMPLETE: CheckId = CheckId::Other { group: "qualify", name: "qualify.complete" };
 

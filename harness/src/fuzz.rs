@@ -45,6 +45,7 @@ pub const TARGETS: &[Target] = &[
     Target { name: "perf", seeds: || texts(&[PERF, PERF_WITH_TIMES]), run: |bytes| stacks(capture::read_perf_script(bytes)) },
     Target { name: "pprof", seeds: || vec![gunzip(PPROF)], run: |bytes| stacks(capture::read_pprof(bytes)) },
     Target { name: "otlp", seeds: || vec![gunzip(OTLP)], run: |bytes| stacks(capture::read_otlp(bytes)) },
+    Target { name: "counts", seeds: || texts(&[r#"{"kernels": "600", "samples": 5.7e1}"#]), run: counts },
     Target { name: "recognise", seeds: || vec![FOLDED.into(), TIMEMORY.into(), PPROF.into(), OTLP.into()], run: file },
     Target { name: "quantities", seeds: || texts(&["1.5e3 k", "10_000", "512MiB", "1h 2.5µs 3ns"]), run: quantities },
     Target { name: "log", seeds: || texts(&[include_str!("../tests/fixtures/doctor/agent.log")]), run: log },
@@ -71,6 +72,11 @@ fn stacks(read: Result<Capture, Error>) {
     assert!(!stacks.is_empty() && stacks.iter().all(|stack| stack.count > 0));
     assert!(stacks.is_sorted_by(|a, b| a.identity() < b.identity()), "equal stacks are merged");
     assert!(stacks.iter().map(|stack| u128::from(stack.count)).sum::<u128>() <= 10_u128.pow(15));
+}
+
+fn counts(bytes: &[u8]) {
+    let Ok(totals) = capture::read_counts(bytes) else { return };
+    assert!(totals.samples.or(totals.kernels).is_some(), "an object with neither is no answer");
 }
 
 fn file(bytes: &[u8]) {

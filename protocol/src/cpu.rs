@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::workload::OwnSession;
+
 /// Stands in the workload's function names and build id. The harness replaces it with a fresh mark for each run,
 /// so that no stale output and no other process can have this run's frames.
 pub const MARK_PLACEHOLDER: &[u8; 8] = b"MARKMARK";
@@ -37,6 +39,8 @@ pub struct Job {
     pub lifetime: Duration,
     /// The workload's pid, which it gives to the program that it executes.
     pub parent: Option<u32>,
+    /// The training loop runs a few of its steps under PyTorch's own profiler.
+    pub profiles_itself: bool,
 }
 
 /// What the workload does once it is measured. Each but the first breaks some real profiler.
@@ -94,5 +98,6 @@ pub enum Event {
         profiling: u64,
         alarm: u64,
     },
+    Profiled(OwnSession),
     Resting,
 }

@@ -57,6 +57,8 @@ impl Recording {
 pub enum Fault {
     /// Burn this much in every launch call.
     Cost(Duration),
+    /// The same, but only from the start of the agent on, and still after its stop.
+    Linger(Duration),
     /// Sleep this long in every launch call.
     Sleep(Duration),
     /// Sleep this long in every thousandth launch call.

@@ -7,8 +7,17 @@ use serde::{Deserialize, Serialize};
 
 use crate::sample::Sample;
 
-pub const TICK_KERNEL: &std::ffi::CStr = c"selftest_tick";
-pub const SPIN_KERNEL: &std::ffi::CStr = c"selftest_spin";
+/// The kernels' names in their source. A job's marker goes after each.
+pub const TICK_KERNEL: &str = "selftest_tick";
+pub const SPIN_KERNEL: &str = "selftest_spin";
+
+/// The name of a kernel in a job that has this marker.
+pub fn marked(kernel: &str, marker: Option<&str>) -> String {
+    match marker {
+        Some(marker) => format!("{kernel}_{marker}"),
+        None => kernel.into(),
+    }
+}
 
 /// The work of one process. It is the workload's only argument, as JSON. A byte on standard input starts it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -25,6 +34,33 @@ pub struct Job {
     /// After the phases, it finds out whether the injected library is still told of launches.
     pub checks_listening: bool,
     pub journal: PathBuf,
+    /// It goes into the kernels' names, so that a backend can tell them from those of any other run.
+    pub marker: Option<String>,
+    /// It waits for a byte on standard input before the measured phase, and again after it.
+    pub pauses: bool,
+    /// With this, it records the measured phase through CUPTI itself, as a framework's profiler does.
+    pub own_session: Option<Subscribes>,
+}
+
+/// When a workload that profiles itself subscribes to CUPTI.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Subscribes {
+    /// Before it starts the driver, and so before an injected library can.
+    First,
+    WithItsSession,
+}
+
+/// What came of a workload's own profiling session.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum OwnSession {
+    /// It ran so many kernels or operations while the session was on, and the session has so many of them.
+    Ended {
+        ran: u64,
+        recorded: u64,
+    },
+    /// CUPTI refused to start it, with this error.
+    Refused(u32),
+    NoCupti,
 }
 
 /// The library through which the workload reaches its GPU.
@@ -79,6 +115,9 @@ pub enum Role {
     WarmUp,
     Measured,
     FlatOut,
+    /// These two stand around a measured phase that has a profiler to itself.
+    Before,
+    Afterwards,
 }
 
 /// One schedule, which every thread follows.
@@ -99,8 +138,11 @@ pub enum Event {
     Started {
         pid: u32,
     },
-    /// Set up, and waiting for standard input to close.
+    /// Set up, and waiting for a byte on standard input, or for its end.
     Ready,
+    /// Between two phases, and waiting in the same way.
+    Paused,
+    Profiled(OwnSession),
     PhaseStarted(Role, Sample),
     Sampled(Sample),
     PhaseEnded(PhaseResult, Sample),

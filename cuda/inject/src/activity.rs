@@ -15,8 +15,12 @@ use crate::faults;
 /// # Safety
 /// `name` is null or a C string.
 pub unsafe fn is_known_kernel(name: *const c_char) -> bool {
+    if name.is_null() {
+        return false;
+    }
     // SAFETY: the caller's promise.
-    !name.is_null() && [TICK_KERNEL, SPIN_KERNEL].contains(&unsafe { CStr::from_ptr(name) })
+    let name = unsafe { CStr::from_ptr(name) }.to_bytes();
+    [TICK_KERNEL, SPIN_KERNEL].iter().any(|known| name.starts_with(known.as_bytes()))
 }
 
 /// Gives the number of our kernels that it kept.

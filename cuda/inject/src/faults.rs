@@ -1,10 +1,12 @@
 //! The faults that `--plant` asks for.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use memmap2::MmapOptions;
 use selftest_protocol::clock::{now_ns, read_ns, shortest_gap_ns};
 use selftest_protocol::injection::Fault;
+use selftest_protocol::queue;
 
 /// A hang or a crash comes at this launch call, so that there is something recorded to survive it.
 const FATAL_LAUNCH: u64 = 3;
@@ -15,6 +17,15 @@ const MOST_AT_EXIT_NS: u64 = 400_000_000;
 
 /// By the process's CPU clock.
 static GIVE_UP_AT_NS: AtomicU64 = AtomicU64::new(u64::MAX);
+
+static AGENT_HAS_STARTED: AtomicBool = AtomicBool::new(false);
+
+/// Call it outside every callback. The agent makes its counters in the trial's folder as it starts.
+pub fn look_for_agent(faults: &[Fault], folder: &Path) {
+    if faults.iter().any(|fault| matches!(fault, Fault::Linger(_))) && queue::counters_path(folder).exists() {
+        AGENT_HAS_STARTED.store(true, Ordering::Relaxed);
+    }
+}
 
 pub fn on_exit() {
     GIVE_UP_AT_NS.store(process_cpu_ns().saturating_add(MOST_AT_EXIT_NS), Ordering::Relaxed);
@@ -30,6 +41,7 @@ pub fn on_launch(faults: &[Fault], earlier: u64) {
     for fault in faults {
         match *fault {
             Fault::Cost(cost) => burn(cost.as_nanos() as u64),
+            Fault::Linger(cost) if AGENT_HAS_STARTED.load(Ordering::Relaxed) => burn(cost.as_nanos() as u64),
             Fault::Sleep(time) => std::thread::sleep(time),
             Fault::Stall(time) if earlier % STALL_EVERY == STALL_EVERY / 2 => std::thread::sleep(time),
             Fault::Leak { bytes } => leak(earlier, bytes),

@@ -56,7 +56,7 @@ struct Recorder {
     pid: u32,
 }
 
-pub fn start(folder: &Path, recording: &'static Recording) -> Option<()> {
+pub fn start(folder: &'static Path, recording: &'static Recording) -> Option<()> {
     let pid = std::process::id();
     let counters = SharedCounters::create(&counters_path(folder, pid)).ok()?;
     let pool = BufferPool::new(recording.records_per_buffer).ok()?;
@@ -85,8 +85,9 @@ pub fn start(folder: &Path, recording: &'static Recording) -> Option<()> {
 
     // CUPTI now holds pointers into this library, so a failure is only noted: returning 0 would unload it.
     if recorder.enable(subscriber).is_ok() {
-        let _ =
-            thread::Builder::new().name("selftest-flush".into()).spawn(|| recorder.collect_until_finished());
+        let _ = thread::Builder::new()
+            .name("selftest-flush".into())
+            .spawn(|| recorder.collect_until_finished(folder));
         // SAFETY: the handler is a plain function of this library.
         unsafe { libc::atexit(on_exit) };
     }
@@ -130,7 +131,7 @@ impl Recorder {
         }
     }
 
-    fn collect_until_finished(&self) {
+    fn collect_until_finished(&self, folder: &Path) {
         let (mut launches_before, mut samples_before) = (0, 0);
         loop {
             thread::sleep(COLLECT_EVERY);
@@ -153,6 +154,7 @@ impl Recorder {
             let context = self.context.load(Ordering::Relaxed);
             faults::leak_on_gpu(&self.recording.faults, context, launches - launches_before);
             launches_before = launches;
+            faults::look_for_agent(&self.recording.faults, folder);
         }
     }
 

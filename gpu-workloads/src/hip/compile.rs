@@ -6,16 +6,19 @@ use std::ptr;
 use selftest_protocol::workload::Failure;
 
 use super::library::{Compiler, Handle, text};
+use crate::kernel_names::KernelNames;
 
-const SOURCE: &str = concat!(include_str!("../../../cuda/kernels/kernels.cu"), "\0");
+const SOURCE: &str = include_str!("../../../cuda/kernels/kernels.cu");
 const HEADER: &str = concat!(include_str!("../../../cuda/kernels/device.h"), "\0");
 
 /// The architecture is named because hiprtc can find it only where the development files are installed.
 pub fn code_object(
     compiler: &Compiler,
+    names: &KernelNames,
     architecture: &str,
     wall_clock_khz: c_int,
 ) -> Result<Vec<u8>, Failure> {
+    let source = names.put_into(SOURCE)?;
     let options = [format!("--offload-arch={architecture}"), format!("-DWALL_CLOCK_KHZ={wall_clock_khz}")]
         .map(|option| CString::new(option).unwrap_or_default());
     let options = options.each_ref().map(|option| option.as_ptr());
@@ -37,7 +40,7 @@ pub fn code_object(
 
     // SAFETY: every text ends in a zero byte, each count is that of its list, and `code` has the size that was given.
     unsafe {
-        let (source, name) = (SOURCE.as_ptr().cast(), c"kernels.cu".as_ptr());
+        let (source, name) = (source.as_ptr(), c"kernels.cu".as_ptr());
         let created = (compiler.hiprtcCreateProgram)(
             &raw mut program,
             source,

@@ -9,13 +9,14 @@ use std::ffi::{CStr, c_void};
 use std::ptr::null_mut;
 
 use selftest_protocol::sample::GpuMemory;
-use selftest_protocol::workload::{Failure, Kernel, SPIN_KERNEL, TICK_KERNEL};
+use selftest_protocol::workload::{Failure, Kernel};
 
 use self::library::{
     ATTRIBUTE_WALL_CLOCK_RATE, CAPTURE_MODE_THREAD_LOCAL, Handle, Properties, Runtime, STREAM_NON_BLOCKING,
     Unusable, text,
 };
 use crate::backend::{self, Call};
+use crate::kernel_names::KernelNames;
 
 macro_rules! call {
     ($hip:expr, $function:ident($($argument:expr),*)) => {
@@ -48,7 +49,7 @@ unsafe impl Sync for Gpu {}
 impl backend::Gpu for Gpu {
     type Stream<'a> = Stream<'a>;
 
-    fn open(ordinal: u32) -> Result<Self, Failure> {
+    fn open(ordinal: u32, names: &KernelNames) -> Result<Self, Failure> {
         let (hip, compiler) = library::open().map_err(|unusable| match unusable {
             Unusable::NoLibrary(error) => Failure::new(error),
             Unusable::Lacks { library, function } => {
@@ -68,10 +69,11 @@ impl backend::Gpu for Gpu {
             }
             // HIP may go on reading the image after it is loaded.
             let code =
-                compile::code_object(&compiler, &text(&properties.architecture), wall_clock_khz)?.leak();
+                compile::code_object(&compiler, names, &text(&properties.architecture), wall_clock_khz)?
+                    .leak();
             call!(hip, hipModuleLoadData(&raw mut module, code.as_ptr()))?;
-            call!(hip, hipModuleGetFunction(&raw mut tick, module, TICK_KERNEL.as_ptr()))?;
-            call!(hip, hipModuleGetFunction(&raw mut spin, module, SPIN_KERNEL.as_ptr()))?;
+            call!(hip, hipModuleGetFunction(&raw mut tick, module, names.tick.as_ptr()))?;
+            call!(hip, hipModuleGetFunction(&raw mut spin, module, names.spin.as_ptr()))?;
             call!(hip, hipMalloc(&raw mut counter, size_of::<u64>()))?;
             call!(hip, hipMemset(counter, 0, size_of::<u64>()))?;
             // The memset is asynchronous, and our streams do not wait for the stream that it is in.

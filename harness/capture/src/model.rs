@@ -65,6 +65,12 @@ impl Stack {
         (self.pid, &self.frames, &self.labels)
     }
 
+    /// Whether this text is in a name of its process, of its thread, or of one of its functions or their files.
+    pub fn mentions(&self, text: &str) -> bool {
+        let of_frames = self.frames.iter().flat_map(|frame| [&frame.function, &frame.file]);
+        of_frames.chain([&self.labels.process, &self.labels.thread]).flatten().any(|name| name.contains(text))
+    }
+
     /// One sample, which has no frames yet.
     pub(crate) fn sample(pid: Option<u32>, time: Option<Time>) -> Self {
         let times = time.map(|time| Timeline::new(time.clock, time.ns, 1));

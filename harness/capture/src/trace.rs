@@ -18,6 +18,16 @@ pub struct Trace {
     pub processes: BTreeMap<u32, Traced>,
     pub diagnostics: Vec<Diagnostic>,
     pub session: Session,
+    /// It is set for an output that has nothing but totals.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub totals: Option<Totals>,
+}
+
+/// The totals that an output gives. One that it says nothing of is `None`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Totals {
+    pub samples: Option<u64>,
+    pub kernels: Option<u64>,
 }
 
 /// What the tool was asked for, and where. Most tools leave all or most of it unsaid.

@@ -48,7 +48,7 @@ fn run_scenario(scenario: &Scenario, deadline: &Deadline, watcher: Watcher) -> i
             Ok(CommandRecord::Gpu(GpuRecord { plan, evidence }.into()))
         }
         Scenario::Cpu(cpu) => {
-            let timeout = cpu.plan.deadline().min(deadline.as_timeout());
+            let timeout = cpu.deadline().min(deadline.as_timeout());
             Ok(CommandRecord::Cpu(super::cpu::run(cpu, timeout, watcher)?.into()))
         }
     }

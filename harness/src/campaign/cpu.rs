@@ -4,6 +4,7 @@ use std::io;
 use std::path::Path;
 use std::time::Duration;
 
+use super::beside::{self, Starts};
 use super::launcher::{self, Bisect, Target};
 use super::{LoadedProbes, Watcher};
 use crate::host::deadline::{Deadline, OUTLIVED_BY};
@@ -13,18 +14,22 @@ use crate::host::limits::{self, NodeLimits};
 use crate::host::node;
 use crate::host::run_folder::RunFolder;
 use crate::judge::launcher::{Gpu, breaks};
+use crate::plan::beside::Beside;
 use crate::plan::cpu::{BASELINE_LENGTH, BISECT_LENGTH, CpuPlan, CpuScenario};
 use crate::plan::{Arm, Purpose, WorkloadChoice};
-use crate::profiler::Profiler;
 use crate::profiler::launcher::LauncherConfig;
 use crate::profiler::need::Need;
+use crate::profiler::query::Subject;
+use crate::profiler::{Agent, Profiler};
+use crate::record::beside::{BesideTrials, Meeting, Order};
 use crate::record::command::CpuRecord;
 use crate::record::cpu::CpuTrials;
 use crate::record::launcher::LauncherEvidence;
 use crate::record::profiler::{ProfilerObstacle, Setup};
+use crate::record::query::AgentStop;
 use crate::record::trial::TrialRecord;
 use crate::record::{Ending, Stop};
-use crate::trial::attachment::{AttachedAgent, Attachment};
+use crate::trial::attachment::{AttachedAgent, AttachedQuery, Attachment};
 use crate::trial::{Progress, Runner, Step, Trial};
 use crate::workload::chain::Chain;
 use crate::workload::python::PythonChain;
@@ -63,7 +68,11 @@ pub(super) fn blocked_by(obstacle: ProfilerObstacle) -> Setup {
 }
 
 fn stop_among(setup: &Setup, trials: &CpuTrials) -> Option<Stop> {
-    if let Some(stop) = trials.iter().find_map(|trial| trial.ending.stop()) {
+    if let Some(stop) = trials
+        .iter()
+        .chain(trials.beside.iter().flat_map(|beside| beside.iter()))
+        .find_map(|trial| trial.ending.stop())
+    {
         return Some(stop);
     }
     setup.launcher.as_ref()?.unanswered.as_ref()?.ending.stop()
@@ -72,6 +81,32 @@ fn stop_among(setup: &Setup, trials: &CpuTrials) -> Option<Stop> {
 /// An agent that could lock this kernel up is never started.
 pub fn could_lock_up(profiler: &Profiler) -> bool {
     profiler.needs.contains(&Need::Bpf) && node::kernel::read().locks_up()
+}
+
+/// A profiler's part that samples stacks, as it was found on this node.
+#[derive(Clone, Copy)]
+struct Sampler<'a> {
+    profiler: &'a Profiler,
+    agent: &'a Agent,
+    found: &'a FoundAgent,
+    launcher: Option<&'a LauncherEvidence>,
+}
+
+impl<'a> Sampler<'a> {
+    fn attachment(self, probes: &LoadedProbes, stop: AgentStop) -> Attachment<'a> {
+        let mut attachment = Attachment { reads_output: true, ..Attachment::of(self.profiler) };
+        match self.launcher {
+            Some(evidence) => attachment.launcher = Some(launcher::config(evidence, self.agent, Target::Cpu)),
+            None => {
+                let attached = AttachedAgent::described(self.agent, self.found);
+                attachment.agent = Some(AttachedAgent { times_bpf: probes.is_ok(), ..attached });
+            }
+        }
+        if let Some(query) = self.profiler.query_for(Subject::Samples) {
+            attachment.query = Some(AttachedQuery::about(Subject::Samples, query, stop));
+        }
+        attachment
+    }
 }
 
 /// The CPU chain without the profiler, and then under it.
@@ -118,35 +153,89 @@ impl CpuCampaign<'_> {
         setup.hardware_counters = selftest_bpf::has_hardware_counters();
         setup.obstacle = self.obstacle(found, probes);
 
-        let mut trials = CpuTrials { output_readable: agent.has_output(), ..CpuTrials::default() };
+        let is_asked_for = self.profiler.query_for(Subject::Samples).is_some();
+        let mut trials =
+            CpuTrials { output_readable: agent.has_output() || is_asked_for, ..CpuTrials::default() };
         let Ok(found) = found else { return Ok(trials) };
-        let mut attachment = Attachment { reads_output: true, ..Attachment::of(self.profiler) };
-        match &setup.launcher {
-            Some(evidence) => attachment.launcher = Some(launcher::config(evidence, agent, Target::Cpu)),
-            None => {
-                let attached =
-                    AttachedAgent { times_bpf: probes.is_ok(), ..AttachedAgent::described(agent, found) };
-                trials.output_readable = attached.source.is_some();
-                attachment.agent = Some(attached);
-            }
+        let sampler = Sampler { profiler: self.profiler, agent, found, launcher: setup.launcher.as_ref() };
+        let attachment = sampler.attachment(probes, AgentStop::Early);
+        if let Some(attached) = &attachment.agent {
+            trials.output_readable = attached.source.is_some() || is_asked_for;
         }
+        let config = attachment.launcher;
         if !setup.allows_trials() {
             return Ok(trials);
         }
 
-        let python =
-            setup.interpreter.as_ref().map(|interpreter| interpreter.executable.clone()).unwrap_or_default();
+        let python = setup.python();
         if trials.baseline.insert(self.baseline(&python)?).ending != Ending::Clean {
             return Ok(trials);
         }
-        let config = attachment.launcher.clone();
-        let profiled = trials.profiled.insert(self.profiled(attachment, probes, &python)?);
+        let profiled = trials.profiled.insert(self.under(&[sampler], probes, &python, false)?);
+        if let Some(second) = self.plan.beside.as_ref().filter(|_| profiled.ending == Ending::Clean) {
+            trials.beside = Some(self.beside(sampler, second, setup, probes)?.into());
+        }
         if let (Some(config), Some(evidence)) = (config, &mut setup.launcher)
             && profiled.launches().iter().any(|launch| breaks(launch, Gpu::Real))
         {
             self.bisect(&config, evidence, &python)?;
         }
         Ok(trials)
+    }
+
+    fn beside(
+        &mut self,
+        main: Sampler,
+        second: &Beside,
+        setup: &Setup,
+        probes: &LoadedProbes,
+    ) -> io::Result<BesideTrials> {
+        let python = setup.python();
+        let mut trials = BesideTrials::default();
+        let Beside::Profiler(profiler) = second else {
+            trials.second_alone = Some(self.under(&[], probes, &python, true)?);
+            trials.meetings.push(Meeting {
+                order: Order::MainFirst,
+                trial: self.under(&[main], probes, &python, true)?,
+            });
+            return Ok(trials);
+        };
+        let (second_setup, found) = beside::find(profiler, setup, Target::Cpu, self.runner)?;
+        if let (Some(agent), Some(found), true) = (&profiler.agent, &found, second_setup.allows_trials()) {
+            let second = Sampler { profiler, agent, found, launcher: second_setup.launcher.as_ref() };
+            if trials.second_alone.insert(self.under(&[second], probes, &python, false)?).ending
+                == Ending::Clean
+            {
+                for order in beside::orders(
+                    Starts::of(setup, Some(main.found)),
+                    Starts::of(&second_setup, Some(found)),
+                ) {
+                    let trial = self.under(&order.arrange(main, second), probes, &python, false)?;
+                    trials.meetings.push(Meeting { order, trial });
+                }
+            }
+        }
+        Ok(BesideTrials { setup: second_setup, ..trials })
+    }
+
+    /// Runs the chain under these samplers, which start in their order.
+    fn under(
+        &mut self,
+        samplers: &[Sampler],
+        probes: &LoadedProbes,
+        python: &Path,
+        profiles_itself: bool,
+    ) -> io::Result<TrialRecord> {
+        let chain = self.chain(self.plan.duration, python, profiles_itself);
+        let attachments = |stop| samplers.iter().map(|sampler| sampler.attachment(probes, stop)).collect();
+        let trial = self.profiled(attachments(AgentStop::Early), probes, &*chain)?;
+        if !trial.needs_patience() {
+            return Ok(trial);
+        }
+        log::info!(
+            "the output did not arrive once the agent was stopped, so it is left running in a second trial"
+        );
+        self.profiled(attachments(AgentStop::AfterWaiting), probes, &*chain)
     }
 
     fn obstacle(
@@ -163,10 +252,20 @@ impl CpuCampaign<'_> {
     }
 
     /// The native chain has no use for `interpreter`.
-    fn chain<'a>(&self, length: Duration, interpreter: &'a Path) -> Box<dyn Workload + 'a> {
+    fn chain<'a>(
+        &self,
+        length: Duration,
+        interpreter: &'a Path,
+        profiles_itself: bool,
+    ) -> Box<dyn Workload + 'a> {
         let lifetime = self.runner.deadline.left() + OUTLIVED_BY;
-        let spin =
-            Spin { shape: self.plan.shape, frame_pointers: self.plan.frame_pointers, length, lifetime };
+        let spin = Spin {
+            shape: self.plan.shape,
+            frame_pointers: self.plan.frame_pointers,
+            length,
+            lifetime,
+            profiles_itself,
+        };
         match self.plan.workload {
             WorkloadChoice::Native => Box::new(Chain(spin)),
             WorkloadChoice::Python(_) => Box::new(PythonChain { spin, interpreter }),
@@ -176,25 +275,25 @@ impl CpuCampaign<'_> {
 
     fn baseline(&mut self, python: &Path) -> io::Result<TrialRecord> {
         (self.watcher)("CPU chain without the profiler", Duration::ZERO, None);
-        let chain = self.chain(BASELINE_LENGTH, python);
+        let chain = self.chain(BASELINE_LENGTH, python, false);
         self.runner.run(Trial::new(Purpose::WarmUp, Arm::Baseline, &*chain), &mut |_| ())
     }
 
     fn profiled(
         &mut self,
-        attachment: Attachment,
+        attachments: Vec<Attachment>,
         probes: &LoadedProbes,
-        python: &Path,
+        chain: &dyn Workload,
     ) -> io::Result<TrialRecord> {
-        let starting = match attachment.launcher {
-            Some(_) => "starting the CPU chain under the profiler",
-            None => "waiting for the profiler to sample",
+        let starting = if attachments.iter().any(|attachment| attachment.launcher.is_some()) {
+            "starting the CPU chain under the profiler"
+        } else {
+            "waiting for the profiler to sample"
         };
-        let chain = self.chain(self.plan.duration, python);
         let trial = Trial {
-            attachments: vec![attachment],
+            attachments,
             sampler_probes: probes.as_ref().ok(),
-            ..Trial::new(Purpose::Probed, Arm::Profiled, &*chain)
+            ..Trial::new(Purpose::Probed, Arm::Profiled, chain)
         };
         (self.watcher)(starting, Duration::ZERO, None);
         self.runner.run(trial, &mut |Progress { step, elapsed, .. }| {
@@ -214,7 +313,7 @@ impl CpuCampaign<'_> {
         python: &Path,
     ) -> io::Result<()> {
         (self.watcher)(launcher::BISECTING, self.plan.duration, None);
-        let chain = self.chain(BISECT_LENGTH, python);
+        let chain = self.chain(BISECT_LENGTH, python, false);
         let attempt = &mut |config| {
             let attachment =
                 Attachment { launcher: Some(config), reads_output: true, ..Attachment::of(self.profiler) };

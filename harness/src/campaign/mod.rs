@@ -1,5 +1,6 @@
 //! The order of a command's trials. A campaign gathers records, and asks the judge only whether more is needed.
 
+mod beside;
 pub mod controls;
 pub mod cpu;
 pub mod doctor;

@@ -57,7 +57,7 @@ fn run_scenarios(
             return Ok(records);
         }
         let mut follower = announce(&format!("cpu {}", scenario.profiler.name), scenario.plan.duration);
-        let timeout = if plan.timeout.is_some() { deadline.as_timeout() } else { scenario.plan.deadline() };
+        let timeout = if plan.timeout.is_some() { deadline.as_timeout() } else { scenario.deadline() };
         records.push(CommandRecord::Cpu(super::cpu::run(scenario, timeout, &mut follower)?.into()));
     }
     for scenario in &plan.gpu {

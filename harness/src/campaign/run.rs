@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use selftest_bpf::Probes;
-use selftest_capture::{Format, Trace};
+use selftest_capture::{Capture, Format, Stack, Trace};
 use selftest_protocol::injection::{Recording, Task};
 
 use super::cpu::{blocked_by, could_lock_up};
@@ -21,14 +21,16 @@ use crate::judge::run::{is_broken, wants_python};
 use crate::plan::run::RunPlan;
 use crate::plan::{Arm, Purpose};
 use crate::profiler::launcher::LauncherConfig;
+use crate::profiler::query::Subject;
 use crate::profiler::{Library, Profiler};
 use crate::record::command::{JobProfile, RunEvidence, RunRecord};
 use crate::record::inspect::Origin;
 use crate::record::job::JobStop;
 use crate::record::profiler::{Delivered, ProfilerObstacle};
+use crate::record::query::{AgentStop, Found};
 use crate::record::trial::TrialRecord;
 use crate::record::{Ending, Stage};
-use crate::trial::attachment::{AttachedAgent, Attachment, Injection};
+use crate::trial::attachment::{AttachedAgent, AttachedQuery, Attachment, Injection};
 use crate::trial::{Runner, Trial};
 use crate::workload::command::UsersCommand;
 
@@ -136,9 +138,17 @@ impl RunCampaign<'_> {
             }
             _ => None,
         };
+        // The command is not run again, so its agent is given all the time that it may need.
+        let query = self.profiler.query.as_ref().map(|query| AttachedQuery {
+            query,
+            subjects: query.subjects.clone(),
+            fewest_kernels: None,
+            agent_stop: AgentStop::AfterWaiting,
+        });
         Attachment {
             library,
             agent,
+            query,
             launcher: self.launcher.clone(),
             reads_output: true,
             output_folder: output_folder.map(Path::to_owned),
@@ -190,6 +200,9 @@ impl RunCampaign<'_> {
 
     /// An output that could not be read is left in the trial, with the reason.
     fn take_output(&self, trial: &mut TrialRecord) -> Option<(Format, Trace)> {
+        if let Some(query) = &self.profiler.query {
+            return Some((query.format(), take_answer(trial)?));
+        }
         let record = trial.profilers.first_mut()?;
         if let Some(launch) = record.launches.first_mut() {
             return Some((launch.format?, launch.output.take_if(|output| output.is_ok())?.ok()?));
@@ -248,6 +261,33 @@ impl RunCampaign<'_> {
         }
         Ok(trial)
     }
+}
+
+/// The samples that a query found, each with the pid that its name stands for where no name stands for several.
+fn take_answer(trial: &mut TrialRecord) -> Option<Trace> {
+    let query = trial.query(Subject::Samples).filter(|query| query.failure.is_none())?;
+    let mut trace = match query.found? {
+        Found::Total(count) if count > 0 => {
+            Capture { stacks: vec![Stack { count, ..Stack::default() }] }.into()
+        }
+        _ => match trial.profilers.first_mut()?.output.take()? {
+            Ok(Delivered::Trace(trace)) if !trace.capture.stacks.is_empty() => *trace,
+            _ => return None,
+        },
+    };
+    let processes = &trial.job()?.processes;
+    let only_one_named = |stack: &Stack| {
+        let mut named =
+            processes.iter().filter(|process| Some(&process.name) == stack.labels.process.as_ref());
+        stack.pid.or(named.next().filter(|_| named.next().is_none()).map(|process| process.pid))
+    };
+    if let Some(pids) = trace.capture.stacks.iter().map(only_one_named).collect::<Option<Vec<u32>>>() {
+        for (stack, pid) in trace.capture.stacks.iter_mut().zip(pids) {
+            stack.pid = Some(pid);
+        }
+        trace.capture.merge_equal_stacks();
+    }
+    Some(trace)
 }
 
 /// An earlier profile is neither replaced, nor taken for this run's.

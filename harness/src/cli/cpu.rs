@@ -8,7 +8,7 @@ use selftest_protocol::cpu::Shape;
 
 use super::baseline::BaselineOptions;
 use super::output::OutputOptions;
-use super::profiler::ProfilerOptions;
+use super::profiler::{BackendOptions, BesideOptions, ProfilerOptions};
 use super::progress::Progress;
 use super::require::RequireOptions;
 use super::workload::WorkloadOptions;
@@ -48,6 +48,12 @@ pub struct Options {
 
     #[command(flatten, next_help_heading = "Profiler")]
     profiler: ProfilerOptions,
+
+    #[command(flatten, next_help_heading = "Profiler")]
+    backend: BackendOptions,
+
+    #[command(flatten, next_help_heading = "Profiler")]
+    beside: BesideOptions,
 
     #[command(flatten, next_help_heading = "Output")]
     output: OutputOptions,
@@ -99,7 +105,7 @@ pub fn run(options: &Options) -> Result<Verdict, Error> {
     let output = options.output.open()?;
     let record = {
         let mut progress = Progress::new(scenario.plan.duration, false);
-        let timeout = options.timeout.unwrap_or(scenario.plan.deadline());
+        let timeout = options.timeout.unwrap_or(scenario.deadline());
         campaign::cpu::run(&scenario, timeout, &mut |step, done, memory| progress.show(step, done, memory))?
     };
     let record = Record::new(CommandRecord::Cpu(record.into()));
@@ -108,10 +114,11 @@ pub fn run(options: &Options) -> Result<Verdict, Error> {
 
 impl Options {
     pub fn scenario(&self) -> Result<CpuScenario, Mistake> {
-        let mut scenario = self.profiler.for_cpu()?;
+        let mut scenario = self.profiler.with_backend(&self.backend).for_cpu()?;
         scenario.plan.workload = self.workload.choice()?;
         check_shape(self.shape, &scenario.plan.workload)?;
         scenario.plan.shape = self.shape;
+        self.beside.add_to_cpu(&mut scenario.plan, &self.profiler)?;
         if let Some(duration) = self.duration {
             scenario.plan.duration = duration;
         }

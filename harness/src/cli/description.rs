@@ -16,7 +16,7 @@ pub enum ReadDescriptionError {
     #[error("{0}: a description can be at most {MOST_MIB} MiB")]
     TooLarge(String),
     #[error(
-        "--profiler {0} is none of {reference}, {known}, and cannot be read as a description: {1}",
+        "the profiler {0} is none of {reference}, {known}, and cannot be read as a description: {1}",
         reference = reference::NAME,
         known = BUILT_IN.map(|(known, _)| known).join(", ")
     )]
@@ -36,6 +36,8 @@ pub fn read_description(name: &str) -> Result<Description, ReadDescriptionError>
         Description::parse(&text).map_err(|error| ReadDescriptionError::Invalid(name.into(), error))?;
     let arguments: Vec<_> = description.command.iter().flatten().skip(1).map(ToString::to_string).collect();
     remember_passed(&arguments, description.workload_env.clone().into_iter());
+    let query = description.output.iter().flat_map(|output| output.query.iter().flatten());
+    remember_passed(&query.skip(1).map(ToString::to_string).collect::<Vec<_>>(), std::iter::empty());
     Ok(description)
 }
 

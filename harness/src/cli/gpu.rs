@@ -9,6 +9,7 @@ use selftest_protocol::workload::{Kernel, Shape};
 use super::baseline::BaselineOptions;
 use super::launches::{LaunchOptions, parse_length};
 use super::output::OutputOptions;
+use super::profiler::{BackendOptions, BesideOptions};
 use super::progress::Progress;
 use super::require::RequireOptions;
 use super::workload::WorkloadOptions;
@@ -40,6 +41,12 @@ pub struct Options {
     #[command(flatten)]
     launches: LaunchOptions,
 
+    #[command(flatten, next_help_heading = "Profiler")]
+    backend: BackendOptions,
+
+    #[command(flatten, next_help_heading = "Profiler")]
+    beside: BesideOptions,
+
     /// One launch at a time, bursts of launches, or CUDA graphs
     #[arg(long, default_value = "steady", help_heading = "Workload")]
     shape: ShapeName,
@@ -70,7 +77,7 @@ pub fn run(options: &Options) -> Result<Verdict, Error> {
 impl Options {
     pub fn plan(&self) -> Result<Plan, Mistake> {
         let Self { launches, kernels_per_sec: rate, .. } = self;
-        let profiler = launches.profiler.for_gpu(&launches.library)?;
+        let profiler = launches.profiler.with_backend(&self.backend).for_gpu(&launches.library)?;
         let load = launches.pattern(self.shape, &[self.shape])?.at(*rate, &profiler);
         load.check("--kernels-per-sec")?;
         let misses_a_call =
@@ -78,8 +85,10 @@ impl Options {
         if misses_a_call && self.shape == ShapeName::Graph {
             return Err(Mistake::PlantNeedsLaunchCalls);
         }
-        let plan = Plan { workload: self.workload.choice()?, ..launches.plan(profiler, load, self.duration) };
+        let mut plan =
+            Plan { workload: self.workload.choice()?, ..launches.plan(profiler, load, self.duration) };
         check_workload(&plan)?;
+        self.beside.add_to_gpu(&mut plan, &launches.profiler)?;
         Ok(plan)
     }
 }

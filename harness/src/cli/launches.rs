@@ -123,6 +123,7 @@ impl LaunchOptions {
             gpu: self.device.gpu.clone(),
             allow_busy: self.device.allow_busy,
             timeout: self.timeout,
+            beside: None,
         }
     }
 }

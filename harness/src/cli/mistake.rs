@@ -7,6 +7,7 @@ use thiserror::Error;
 
 use super::description::ReadDescriptionError;
 use crate::plan::pattern::LoadError;
+use crate::profiler::backend::BadBackend;
 
 /// Why some options do not make a plan. Each message names the option, and says what would do.
 #[derive(Debug, Error)]
@@ -19,6 +20,8 @@ pub enum Mistake {
     Path(#[from] PathError),
     #[error(transparent)]
     CommandLine(#[from] clap::Error),
+    #[error("--backend: {0}")]
+    Backend(#[from] BadBackend),
     #[error("cannot find our own executable: {0}")]
     NoOwnExecutable(io::Error),
 
@@ -38,6 +41,11 @@ pub enum Mistake {
     RateOfRunningAgent(String),
     #[error("cannot read --agent-log {}: {error}", path.display())]
     AgentLogUnreadable { path: PathBuf, error: io::Error },
+    #[error(
+        "--backend: {0} keeps its output on this node. Name an agent that sends to the backend, with --profiler or \
+         --agent-pid"
+    )]
+    SendsToNoBackend(String),
     #[error("--agent-log needs a profiler whose description has an interception_line")]
     NoInterceptionLine,
 
@@ -63,6 +71,13 @@ pub enum Mistake {
     #[error("--workload torch launches one small kernel at a time from one thread, so it cannot take {0}")]
     NotWithTorch(&'static str),
 
+    #[error("--beside: {0}")]
+    Beside(Box<Self>),
+    #[error("--beside framework needs selftest gpu with CUDA, or --workload torch")]
+    NoFramework,
+    #[error("--beside: {0} is for another maker's GPUs than the profiler under test")]
+    BesideAnotherApi(String),
+
     #[error("--plant is for the reference profiler only")]
     PlantInAnother,
     #[error("--plant {0} is a fault that needs kernels: use it with selftest gpu")]
@@ -78,6 +93,8 @@ pub enum Mistake {
     NameIsTaken { given: String, name: String },
     #[error("{0}: none of the profilers works on a GPU. Add one, such as \"reference\"")]
     KeyNeedsGpuProfiler(&'static str),
+    #[error("backend: none of the profilers sends to one. Add one that does, such as \"parca\"")]
+    NoProfilerForBackend,
     #[error("profilers: some are for CUDA and some for HIP. Write a policy for each kind of node")]
     MixedApis,
     #[error("expected_gpus: with 0, a profiler must work on the CPU, or nothing may be tested")]

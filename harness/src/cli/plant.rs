@@ -13,7 +13,7 @@ const MOST_LEAK: Bytes = Bytes(1 << 20);
 
 /// An example of every fault.
 pub const FAULTS: &str = "\
-In its library: cost=25us, background=25us, sleep=100us, stall=50ms, leak=300B, gpu-leak=32KiB, drop=5%, hang, crash, \
+In its library: cost=25us, linger=25us, background=25us, sleep=100us, stall=50ms, leak=300B, gpu-leak=32KiB, drop=5%, hang, crash, \
 no-cupti, init-fails, no-subscribe, miss-launch-ex, drop-pc-samples. In its agent: service=25us, sample-cost=15ms, no-attach, \
 ignore-pid, truncate-stacks, drop-output";
 
@@ -74,6 +74,7 @@ fn leaked_bytes(size: &str) -> Result<u64, PlantError> {
 fn library_fault(text: &str) -> Result<Fault, PlantError> {
     match text.split_once('=').unwrap_or((text, "")) {
         ("cost", time) => cost(time).map(Fault::Cost),
+        ("linger", time) => cost(time).map(Fault::Linger),
         ("background", time) => cost(time).map(Fault::Background),
         ("sleep", time) => cost(time).map(Fault::Sleep),
         ("stall", time) => {

@@ -9,7 +9,7 @@ use std::time::Duration;
 use clap::Args;
 
 use super::output::OutputOptions;
-use super::profiler::{LibraryOptions, ProfilerOptions};
+use super::profiler::{BackendOptions, LibraryOptions, ProfilerOptions};
 use super::require::RequireOptions;
 use super::streams::say;
 use super::{Error, parse_path, parse_timeout};
@@ -54,6 +54,9 @@ pub struct Options {
     #[command(flatten, next_help_heading = "Profiler")]
     profiler: ProfilerOptions,
 
+    #[command(flatten, next_help_heading = "Profiler")]
+    backend: BackendOptions,
+
     /// Test this CUDA injection library in place of the profiler's own
     #[arg(long, value_name = "FILE", value_parser = parse_path, conflicts_with_all = ["plant", "cupti"], help_heading = "Profiler")]
     inject: Option<PathBuf>,
@@ -71,8 +74,8 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> Result<Verdict, Error> {
-    let profiler =
-        options.profiler.for_job(&LibraryOptions::of_job(options.inject.clone(), options.cupti.clone()))?;
+    let library = LibraryOptions::of_job(options.inject.clone(), options.cupti.clone());
+    let profiler = options.profiler.with_backend(&options.backend).for_job(&library)?;
     let words: Vec<String> = options.command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
     let program = words.first().cloned().unwrap_or_default();
     // A name that is not UTF-8 is left for the exec to find.

@@ -1,7 +1,9 @@
-//! Where a profiler's output is found. Each kind of place is a [`source::Source`].
+//! Where a profiler's output is found. Each kind of place on this node is a [`source::Source`], and
+//! [`query`] asks for output that has gone elsewhere.
 
 mod converter;
 pub mod file;
+pub mod query;
 pub mod queue;
 mod receiver;
 mod secrets;

@@ -32,14 +32,14 @@ impl FoundAgent {
             }
         }
 
-        let running = agent.process_name.as_deref().map(processes::named).unwrap_or_default();
+        let running: Vec<_> = agent.process_names.iter().flat_map(|name| processes::named(name)).collect();
         match (running.as_slice(), not_installed) {
             ([one], _) => Ok(Self::Running(*one)),
             ([], Some(program)) => Err(ProfilerObstacle::NotInstalled {
                 program,
                 path: std::env::var("PATH").unwrap_or_default(),
             }),
-            ([], None) => Err(ProfilerObstacle::NotRunning(agent.process_name.clone().unwrap_or_default())),
+            ([], None) => Err(ProfilerObstacle::NotRunning(agent.process_names.join(" or "))),
             (several, _) => {
                 Err(ProfilerObstacle::SeveralRunning(several.iter().map(|process| process.pid).collect()))
             }

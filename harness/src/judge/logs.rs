@@ -15,6 +15,9 @@ pub fn of_trial(what: &str, trial: &TrialRecord) -> Vec<ProcessLog> {
         first.facts.extend(samplers.life.iter().map(|event| format!("{event:?}")));
     }
     for profiler in &trial.profilers {
+        if let Some(first) = logs.first_mut() {
+            first.facts.extend(profiler.queries.iter().map(|query| format!("{query:?}")));
+        }
         if let Some(agent) = &profiler.agent {
             logs.push(ProcessLog {
                 title: format!("Its agent, pids {:?}", profiler.pids),

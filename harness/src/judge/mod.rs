@@ -1,5 +1,6 @@
 //! From a record to a report. Nothing in here touches the system.
 
+mod beside;
 pub mod causes;
 pub mod command;
 pub mod controls;
@@ -19,6 +20,7 @@ mod logs;
 pub mod node;
 mod proof;
 pub mod qualify;
+mod query;
 mod report_validity;
 mod required;
 pub mod run;
@@ -170,6 +172,7 @@ fn report(
             name: profiler.name.clone(),
             version: profiler.version.clone(),
             planted: profiler.planted.clone(),
+            backend: profiler.backend_in_words(),
             ..Default::default()
         },
         agent: None,
@@ -189,6 +192,7 @@ fn report(
         qualification: None,
         runs: None,
         sweep: None,
+        meetings: None,
         controls: None,
         notes: Vec::new(),
         checks,

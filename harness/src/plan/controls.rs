@@ -30,6 +30,11 @@ pub enum Expectation {
         check: &'static str,
         cause: &'static str,
     },
+    /// This check warns with this cause, and none fails.
+    Warns {
+        check: &'static str,
+        cause: &'static str,
+    },
 }
 
 /// The run that a control makes.
@@ -65,7 +70,7 @@ macro_rules! planted {
 }
 
 /// The faults are in the order of the checks that they break.
-pub const CONTROLS: [Control; 23] = [
+pub const CONTROLS: [Control; 25] = [
     healthy("controls.healthy-before", GPU, Expectation::Pass),
     healthy("controls.healthy-pc-sampling", SAMPLING, Expectation::Holds("gpu.pc-sampling")),
     planted!("no-cupti", GPU, "host.ready", "gpu.cupti-missing"),
@@ -88,6 +93,19 @@ pub const CONTROLS: [Control; 23] = [
     planted!("service" = "1ms", BACKLOG, "cost.memory", "memory.unbounded"),
     planted!("sample-cost" = "200ms", BACKLOG, "cost.memory", "memory.unbounded"),
     planted!("gpu-leak" = "32KiB", GPU, "cost.gpu-memory", "memory.gpu-leak"),
+    Control {
+        id: "controls.linger",
+        fault: Some("linger=20us"),
+        command: SLOW,
+        expects: Expectation::Warns { check: "cost.after-stop", cause: "cost.stays" },
+    },
+    // Nothing need be planted, since CUPTI takes one subscriber.
+    Control {
+        id: "controls.beside-framework",
+        fault: None,
+        command: "gpu --duration 500ms --beside framework",
+        expects: Expectation::Breaks { check: "beside.works", cause: "injection.subscriber-conflict" },
+    },
     healthy("controls.healthy-after", GPU, Expectation::Pass),
 ];
 
@@ -105,7 +123,9 @@ impl Control {
         match self.expects {
             Expectation::Pass => plan,
             Expectation::Breaks { check: "cost.time" | "cost.slowdown", .. } => Plan { cpu: None, ..plan },
-            Expectation::Holds(_) | Expectation::Breaks { .. } => Plan { cpu: None, round_pairs: 0, ..plan },
+            Expectation::Holds(_) | Expectation::Breaks { .. } | Expectation::Warns { .. } => {
+                Plan { cpu: None, round_pairs: 0, ..plan }
+            }
         }
     }
 }

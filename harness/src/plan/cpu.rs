@@ -7,6 +7,7 @@ use selftest_protocol::cpu::Shape;
 use serde::{Deserialize, Serialize};
 
 use super::WorkloadChoice;
+use super::beside::{Beside, TRIALS};
 use crate::profiler::{Agent, Profiler};
 
 /// The samples a second that an agent can be asked for.
@@ -31,6 +32,8 @@ pub struct CpuPlan {
     pub shape: Shape,
     pub frame_pointers: bool,
     pub duration: Duration,
+    #[serde(default)]
+    pub beside: Option<Beside>,
 }
 
 /// One run of `selftest cpu`.
@@ -49,8 +52,18 @@ impl CpuPlan {
     pub fn allowance_for(agent: &Agent) -> Duration {
         agent.ready_within + agent.flush_within * 2
     }
+}
 
+impl CpuScenario {
     pub fn deadline(&self) -> Duration {
-        self.duration + Self::allowance_for(&self.agent) + Duration::from_secs(180)
+        let trial = self.plan.duration + CpuPlan::allowance_for(&self.plan.agent);
+        let asking = self.profiler.query.as_ref().map(|query| trial + query.allowance()).unwrap_or_default();
+        let alone = trial + asking;
+        let beside = self
+            .plan
+            .beside
+            .as_ref()
+            .map(|beside| (alone + self.plan.duration + beside.allowance()) * TRIALS);
+        alone + beside.unwrap_or_default() + Duration::from_secs(180)
     }
 }

@@ -3,12 +3,15 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use selftest_protocol::injection::{Fault, Recording};
 use selftest_protocol::workload::{Api, Kernel, Phase, Role, Shape};
 use serde::{Deserialize, Serialize};
 
+use super::beside::{Beside, TRIALS};
 use super::cpu::CpuPlan;
 use super::{Arm, Purpose, WorkloadChoice};
-use crate::profiler::{KernelSource, Profiler};
+use crate::profiler::query::Query;
+use crate::profiler::{Agent, KernelSource, Library, Profiler};
 use crate::units::{Bytes, Rate};
 
 pub const DEFAULT_MAX_OVERHEAD: Duration = Duration::from_micros(50);
@@ -18,6 +21,9 @@ pub const DEFAULT_MAX_STALL: Duration = Duration::from_millis(10);
 /// The budgets that can be given.
 pub const OVERHEAD_BUDGETS: RangeInclusive<Duration> = Duration::from_nanos(1)..=Duration::from_secs(1);
 pub const STALL_BUDGETS: RangeInclusive<Duration> = Duration::from_micros(100)..=Duration::from_secs(10);
+
+/// A profiler that samples its launches must deliver this share of those that it promises.
+pub const LEAST_SHARE_OF_PROMISE: f64 = 0.8;
 
 /// Pairs of timing rounds before the first look at the cost. Each round makes a context, which can take seconds.
 pub const ROUND_PAIRS: u32 = 4;
@@ -44,6 +50,8 @@ const SHORTEST_ROUND: Duration = Duration::from_millis(50);
 const LONGEST_ROUND: Duration = Duration::from_millis(150);
 /// Another party may sample PCs only now and then, and must be seen to do so in the last third too.
 const PROBING_OF_PC_SAMPLES: Duration = Duration::from_secs(9);
+/// The length of a trial in which a profiler may come and go.
+const THREE_PARTS: Duration = Duration::from_millis(1200);
 /// The long trial's records fill an activity buffer in about this time.
 const BUFFER_FILLS_IN: Duration = Duration::from_millis(25);
 const FLAT_OUT_KERNELS: u64 = 50_000;
@@ -84,6 +92,8 @@ pub struct Plan {
     pub gpu: GpuChoice,
     pub allow_busy: bool,
     pub timeout: Option<Duration>,
+    #[serde(default)]
+    pub beside: Option<Beside>,
 }
 
 /// The launches that the workload makes.
@@ -165,6 +175,17 @@ impl Load {
         ]
     }
 
+    /// A warm-up, and three like phases of which the second is the measured one.
+    fn in_three_parts(&self, length: Duration) -> Vec<Phase> {
+        let mut phases = self.schedule(length / 3, 2);
+        if let Some(measured) = phases.pop() {
+            phases.extend(
+                [Role::Before, Role::Measured, Role::Afterwards].map(|role| Phase { role, ..measured }),
+            );
+        }
+        phases
+    }
+
     /// The kernels are shortened as the rate is raised, so that the device is as busy as in the long trial.
     fn confirming(&self, length: Duration) -> Vec<Phase> {
         let rate = f64::from(CONFIRMING_RATE * self.processes);
@@ -225,15 +246,39 @@ impl Plan {
         DEFAULT_MAX_OVERHEAD.max(in_launch + background.unwrap_or_default())
     }
 
+    /// The launch calls that a profiler which samples them promises to record in a trial, if that many are made.
+    pub fn launches_promised(&self, purpose: Purpose) -> Option<f64> {
+        let promises = &self.profiler.gpu;
+        let per_thread = match self.load.shape {
+            Shape::Graph { .. } => promises.graph_launches_per_sec,
+            Shape::Steady | Shape::Burst { .. } => promises.launches_per_sec,
+        };
+        let per_second = f64::from(per_thread?) * f64::from(self.load.lanes());
+        Some(per_second * self.length(purpose, Arm::Profiled).as_secs_f64())
+    }
+
+    /// Whether the launches are timed before its agent starts and after that stops, if we start it. Our own agent
+    /// touches no launch, so that would only make the run longer.
+    pub fn stops_agent(&self) -> bool {
+        let lingers =
+            |recording: &Recording| recording.faults.iter().any(|fault| matches!(fault, Fault::Linger(_)));
+        match &self.profiler.library {
+            Library::Embedded(recording) => lingers(recording),
+            _ => self.round_pairs > 0 && self.profiler.agent.as_ref().is_some_and(Agent::runs_beside_kernels),
+        }
+    }
+
+    /// Whether only probes can show that the profiler samples PCs.
+    pub fn probes_pc_samples(&self) -> bool {
+        self.profiler.samples_pcs && self.profiler.kernel_source() != KernelSource::LibraryCounts
+    }
+
     pub fn phases(&self, purpose: Purpose, arm: Arm) -> Vec<Phase> {
         let round = (self.duration / 30).clamp(SHORTEST_ROUND, LONGEST_ROUND);
         match purpose {
-            Purpose::Probed
-                if self.profiler.samples_pcs
-                    && self.profiler.kernel_source() != KernelSource::LibraryCounts =>
-            {
-                self.load.schedule(PROBING_OF_PC_SAMPLES, 2)
-            }
+            Purpose::Probed if self.probes_pc_samples() => self.load.schedule(PROBING_OF_PC_SAMPLES, 2),
+            Purpose::Meeting if self.probes_pc_samples() => self.load.in_three_parts(PROBING_OF_PC_SAMPLES),
+            Purpose::Meeting | Purpose::Stopping => self.load.in_three_parts(THREE_PARTS),
             Purpose::WarmUp | Purpose::Probed => self.load.schedule(LONGEST_ROUND, 2),
             Purpose::Long if arm == Arm::Baseline => {
                 self.load.schedule(self.duration.min(LONG_CONTROL.max(self.duration / 10)), 4)
@@ -253,6 +298,7 @@ impl Plan {
                 longest.min(self.duration / SAMPLES_PER_LONG_TRIAL)
             }
             Purpose::Confirming => SHORTEST_CONFIRMATION / SAMPLES_PER_LONG_TRIAL,
+            Purpose::Meeting | Purpose::Stopping => THREE_PARTS / SAMPLES_PER_LONG_TRIAL,
             Purpose::WarmUp | Purpose::Probed | Purpose::Round => HEARTBEAT,
         }
     }
@@ -278,8 +324,12 @@ impl Plan {
     /// By default there is room for every repeat, and for a real GPU's slow start in each of some forty trials.
     pub fn deadline(&self) -> Duration {
         let agent = self.profiler.agent.as_ref().map(CpuPlan::allowance_for).unwrap_or_default();
-        let default = (self.expected_length() * 3 + agent * 2) * MOST_LOOKS + Duration::from_secs(600);
-        self.timeout.unwrap_or(default)
+        let asking = self.profiler.query.as_ref().map(Query::allowance).unwrap_or_default();
+        let default =
+            (self.expected_length() * 3 + agent * 2 + asking * 2) * MOST_LOOKS + Duration::from_secs(600);
+        let meeting = |beside: &Beside| self.expected_length() + agent + asking + beside.allowance();
+        // They meet on the CPU and on the GPU.
+        self.timeout.unwrap_or(default + self.beside.as_ref().map(meeting).unwrap_or_default() * TRIALS * 2)
     }
 }
 
@@ -314,6 +364,7 @@ impl Plan {
             gpu: GpuChoice::Index(0),
             allow_busy: false,
             timeout: None,
+            beside: None,
         }
     }
 }

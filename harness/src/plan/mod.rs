@@ -1,5 +1,6 @@
 //! What a run will do, worked out from the options before anything starts.
 
+pub mod beside;
 pub mod controls;
 pub mod cpu;
 pub mod doctor;
@@ -52,6 +53,10 @@ pub enum Purpose {
     Round,
     /// It tells a slow leak from buffers that are filled for the first time, by launching many more kernels.
     Confirming,
+    /// It has two profilers in it, or one of the two alone.
+    Meeting,
+    /// Its agent is started and stopped while the launches go on.
+    Stopping,
 }
 
 impl Purpose {
@@ -62,6 +67,8 @@ impl Purpose {
             Self::Long => "long",
             Self::Round => "timing",
             Self::Confirming => "confirming",
+            Self::Meeting => "meeting",
+            Self::Stopping => "stopping",
         }
     }
 

@@ -9,6 +9,7 @@ use super::cpu::CpuScenario;
 use super::doctor::NodePlan;
 use super::gpu::Plan;
 use crate::policy::Policy;
+use crate::profiler::backend::Backend;
 use crate::units::{Bytes, Rate};
 
 /// A policy, and the scenarios that it asks for.
@@ -60,6 +61,10 @@ struct SavedPolicy {
     expected_gpus: Option<u32>,
     allow_simulated: bool,
     valid_for: Duration,
+    #[serde(default)]
+    backend: Option<Backend>,
+    #[serde(default)]
+    flush_within: Option<Duration>,
 }
 
 // A policy points into the tables of this build. A record may name more than those hold, so what is read from one is

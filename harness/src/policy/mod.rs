@@ -15,6 +15,8 @@ use toml::de::DeTable;
 
 use self::key_value::{KeyValue, Mistake, line_at};
 use crate::plan::gpu::{OVERHEAD_BUDGETS, STALL_BUDGETS};
+use crate::profiler::backend::Backend;
+use crate::profiler::description::TIME_LIMITS;
 use crate::profiler::reference;
 use crate::text::{DecodeError, decode, file, odd_character};
 use crate::units::{Bytes, Rate, parse_count, parse_duration, parse_share};
@@ -26,7 +28,7 @@ const MOST_MIB: u64 = 1;
 const DAY: Duration = Duration::from_secs(86_400);
 const YEAR: Duration = Duration::from_secs(31_557_600);
 
-const KEYS: [&str; 12] = [
+const KEYS: [&str; 14] = [
     "profilers",
     "rates",
     "pc_sampling",
@@ -39,6 +41,8 @@ const KEYS: [&str; 12] = [
     "expected_gpus",
     "allow_simulated",
     "valid_for",
+    "backend",
+    "flush_within",
 ];
 
 /// The scenarios that `qualify` runs, and the budgets and checks that they are held to.
@@ -61,6 +65,9 @@ pub struct Policy {
     pub expected_gpus: Option<u32>,
     pub allow_simulated: bool,
     pub valid_for: Duration,
+    /// Each profiler that sends its output away is looked for here.
+    pub backend: Option<Backend>,
+    pub flush_within: Option<Duration>,
 }
 
 impl Default for Policy {
@@ -78,6 +85,8 @@ impl Default for Policy {
             expected_gpus: None,
             allow_simulated: false,
             valid_for: VALID_FOR,
+            backend: None,
+            flush_within: None,
         }
     }
 }
@@ -139,6 +148,8 @@ impl Policy {
             }
             "allow_simulated" => self.allow_simulated = entry.one(values::boolean)?,
             "valid_for" => self.valid_for = duration(entry, Duration::from_secs(1)..=YEAR)?,
+            "backend" => self.backend = Some(entry.one(str::parse)?),
+            "flush_within" => self.flush_within = Some(duration(entry, TIME_LIMITS)?),
             _ => return Err(entry.unknown_key(&KEYS)),
         }
         Ok(())

@@ -6,7 +6,7 @@ use selftest_protocol::INJECTION_VARIABLE;
 use selftest_protocol::workload::Api;
 use serde::{Deserialize, Serialize};
 
-use super::description::{BUILT_IN, Description, Kind};
+use super::description::{BUILT_IN, Description, Kind, one_or_more};
 use super::launcher::Dialect;
 use super::need::Need;
 use super::reference;
@@ -56,7 +56,8 @@ pub struct Candidate {
     pub is_embedded: bool,
     /// The executable that starts it.
     pub program: Option<String>,
-    pub process_name: Option<String>,
+    #[serde(alias = "process_name", deserialize_with = "one_or_more")]
+    pub process_names: Vec<String>,
     /// The library that its description puts in the workload's injection variable. The path is masked.
     pub injected_library: Option<PathBuf>,
     /// The places where its library may be installed.
@@ -77,7 +78,7 @@ impl From<&Description> for Candidate {
             needs: description.needs.clone(),
             is_embedded: description.name == reference::NAME,
             program: description.program(),
-            process_name: description.process_name.clone(),
+            process_names: description.process_names.clone(),
             injected_library: injected_library.map(|path| masked(path).into()),
             library_places: description.gpu.libraries.clone(),
             // An agent that reports its interceptions is one that brings the library itself.
@@ -152,14 +153,12 @@ impl CandidateProfilers {
     /// Whether text in lower case has each word of an agent's name. A vendor puts words of its own in between, as in
     /// `zymtrace-pub-profiler`.
     pub fn names_an_agent(&self, text: &str) -> bool {
-        self.all().iter().any(|candidate| {
-            let name = match &candidate.process_name {
-                Some(process_name) => process_name,
-                None if self.named.is_some() => &candidate.name,
-                None => return false,
-            };
-            name.to_lowercase().split('-').all(|word| text.contains(word))
-        })
+        let mut names: Vec<&String> =
+            self.all().iter().flat_map(|candidate| &candidate.process_names).collect();
+        if names.is_empty() {
+            names.extend(self.named.as_ref().map(|named| &named.name));
+        }
+        names.iter().any(|name| name.to_lowercase().split('-').all(|word| text.contains(word)))
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -10,11 +11,16 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 use thiserror::Error;
 
 use super::launcher::Dialect;
-use super::need::Need;
+use super::need::{self, Need};
+use super::query::Subject;
 use super::template::{Template, Variable};
 use crate::text::odd_character;
 use crate::units::{Bytes, parse_duration};
 use selftest_capture::Format;
+
+/// What `ready_within` and `flush_within` may be, and what the second is by default.
+pub const TIME_LIMITS: RangeInclusive<Duration> = Duration::from_millis(1)..=Duration::from_secs(3600);
+pub const FLUSH_WITHIN: Duration = Duration::from_secs(10);
 
 /// The name and the text of each description that comes with selftest.
 pub const BUILT_IN: [(&str, &str); 9] = [
@@ -50,10 +56,11 @@ pub struct Description {
     #[serde(default)]
     pub dialect: Dialect,
     pub unwinds: Unwinds,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "need::on_this_cpu")]
     pub needs: Vec<Need>,
     pub command: Option<Vec<Template>>,
-    pub process_name: Option<String>,
+    #[serde(default, rename = "process_name", deserialize_with = "one_or_more")]
+    pub process_names: Vec<String>,
     pub samples_per_sec: Option<NonZeroU32>,
     #[serde(default)]
     pub samples_by: SampleClock,
@@ -140,14 +147,31 @@ mod cost {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Output {
-    /// It is `None` for OTLP that is sent to us.
+    /// It is `None` for a query, and for OTLP that is sent to us.
     pub path: Option<Template>,
     pub format: Format,
+    /// These two become the profiler's query, and are saved with that.
+    #[serde(default, skip_serializing)]
+    pub query: Option<Vec<Template>>,
+    #[serde(default, skip_serializing)]
+    pub only: Option<Subject>,
+}
+
+pub fn one_or_more<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "give a name, or a list of names")]
+    enum Names {
+        One(Option<String>),
+        More(Vec<String>),
+    }
+    Ok(match Names::deserialize(deserializer)? {
+        Names::One(name) => Vec::from_iter(name),
+        Names::More(names) => names,
+    })
 }
 
 fn timeout<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
-    let allowed = Duration::from_millis(1)..=Duration::from_secs(3600);
-    parse_duration(&String::deserialize(deserializer)?, allowed).map(Some).map_err(de::Error::custom)
+    parse_duration(&String::deserialize(deserializer)?, TIME_LIMITS).map(Some).map_err(de::Error::custom)
 }
 
 fn size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Bytes>, D::Error> {
@@ -205,7 +229,7 @@ impl Description {
     }
 
     pub fn has_agent(&self) -> bool {
-        self.command.is_some() || self.process_name.is_some()
+        self.command.is_some() || !self.process_names.is_empty()
     }
 
     /// Whether it has a way to see kernels.
@@ -217,6 +241,12 @@ impl Description {
         !self.gpu.libraries.is_empty()
             || self.workload_env.contains_key(INJECTION_VARIABLE)
             || self.kind == Kind::Launcher && traces
+    }
+
+    /// Whether its output may go to a backend, for all that it says of it.
+    pub fn may_send_to_backend(&self) -> bool {
+        let stays_here = self.output.as_ref().is_some_and(|output| output.query.is_none());
+        self.kind == Kind::Agent && (!stays_here || !self.process_names.is_empty())
     }
 
     pub fn command_uses(&self, variable: Variable) -> bool {
@@ -244,7 +274,7 @@ impl Description {
             return refuse_if(self.dialect != Dialect::default(), "dialect", "only a launcher has one");
         }
         refuse_if(self.command.is_none(), "kind", "a launcher needs a command")?;
-        refuse_if(self.process_name.is_some(), "process_name", "a launcher cannot attach")?;
+        refuse_if(!self.process_names.is_empty(), "process_name", "a launcher cannot attach")?;
         refuse_if(self.command_uses(Variable::Pid), "command", "a launcher starts before there is a ${pid}")?;
         let is_sent = self.output.as_ref().is_some_and(|output| output.path.is_none());
         refuse_if(is_sent, "format", "a launcher's output needs a path")?;
@@ -255,16 +285,32 @@ impl Description {
         Ok(())
     }
 
+    fn check_query(&self) -> Result<(), Mistake<'static>> {
+        let has_times = |word: &Template| word.uses(Variable::Start) || word.uses(Variable::End);
+        let only_in_query = "only a query has ${start} and ${end}";
+        refuse_if(self.command.iter().flatten().any(has_times), "command", only_in_query)?;
+        let Some(output) = &self.output else { return Ok(()) };
+        refuse_if(output.path.iter().any(has_times), "path", only_in_query)?;
+        let Some(query) = &output.query else {
+            refuse_if(output.format == Format::Counts, "format", "this format needs a query")?;
+            return refuse_if(output.only.is_some(), "only", "it needs a query");
+        };
+        refuse_if(query.is_empty(), "query", "it must name a program")?;
+        refuse_if(output.path.is_some(), "query", "give a path or a query, and not both")?;
+        refuse_if(query.iter().any(|word| word.uses(Variable::Otlp)), "query", "a query has no ${otlp}")
+    }
+
     fn check_output(&self) -> Result<(), Mistake<'static>> {
+        self.check_query()?;
         let names_receiver = self.command_uses(Variable::Otlp);
-        let Some(Output { path: None, format }) = &self.output else {
+        let Some(Output { path: None, query: None, format, .. }) = &self.output else {
             return refuse_if(
                 names_receiver,
                 "command",
                 "${otlp} needs an output of format otlp, with no path",
             );
         };
-        refuse_if(*format != Format::Otlp, "format", "this format needs a path")?;
+        refuse_if(*format != Format::Otlp, "format", "this format needs a path or a query")?;
         refuse_if(!names_receiver, "format", "give a path, or pass ${otlp} in the command")
     }
 }
@@ -310,6 +356,11 @@ mod tests {
             ("samples_per_sec = 0", "line 4: samples_per_sec: "),
             ("[output]\npath = \"x\"\nformat = \"svg\"", "line 6: format: unknown variant `svg`"),
             ("[output]\nformat = \"folded\"", "line 5: format: this format needs a path"),
+            ("[output]\npath = \"x\"\nformat = \"counts\"", "line 6: format: this format needs a query"),
+            ("[output]\nquery = []\nformat = \"folded\"", "line 5: query: it must name a program"),
+            ("[output]\nquery = [\"q\"]\npath = \"x\"\nformat = \"folded\"", "line 5: query: give a path or"),
+            ("command = [\"a\", \"${end}\"]", "line 4: command: only a query has"),
+            ("process_name = 7", "line 4: process_name: give a name"),
             ("[output]\npath = \"x\"", "line 4: format: missing field"),
             ("[workload_env]\nDEBUG = true", "line 5: DEBUG: invalid type"),
             ("needs\u{a0}= []", "the line has the character \\u{a0}"),

@@ -1,9 +1,11 @@
 //! The profiler under test: how it gets to the workload, and what it promises.
 
+pub mod backend;
 pub mod candidates;
 pub mod description;
 pub mod launcher;
 pub mod need;
+pub mod query;
 pub mod reference;
 pub mod template;
 pub mod vendor;
@@ -20,6 +22,7 @@ use serde::{Deserialize, Serialize};
 use self::description::{Gpu, Output, SampleClock, Unwinds};
 use self::launcher::Dialect;
 use self::need::Need;
+use self::query::{Place, Query, Subject};
 use self::reference::Collector;
 use self::template::Template;
 use crate::units::Bytes;
@@ -42,6 +45,9 @@ pub struct Profiler {
     pub gpu: Gpu,
     /// The faults that were planted in it, as `--plant` takes them.
     pub planted: Vec<String>,
+    /// It is set where the output must be asked for. Its agent then has no output of its own.
+    #[serde(default)]
+    pub query: Option<Query>,
 }
 
 /// The part of a profiler that the CUDA driver loads into the workload.
@@ -62,6 +68,7 @@ pub enum KernelSource {
     /// Its library counts its own callbacks and records, and reports each call to CUPTI.
     LibraryCounts,
     LauncherOutput,
+    Query,
     /// Only probes can tell what it does.
     None,
 }
@@ -79,12 +86,13 @@ pub enum MemoryPromise {
 /// The part of a profiler that samples CPU stacks. It runs beside the workload, or launches it.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Agent {
-    /// The pid, the command and the process name are the ways to come by it, in this order.
+    /// The pid, the command and the process names are the ways to come by it, in this order.
     pub pid: Option<u32>,
     /// It may hold credentials, so it is not saved.
     #[serde(skip)]
     pub command: Option<Vec<Template>>,
-    pub process_name: Option<String>,
+    #[serde(default)]
+    pub process_names: Vec<String>,
 
     pub unwinds: Unwinds,
     pub samples_per_sec: Option<u32>,
@@ -140,10 +148,23 @@ impl Profiler {
         }
     }
 
+    pub fn query_for(&self, subject: Subject) -> Option<&Query> {
+        self.query.as_ref().filter(|query| query.subjects.contains(&subject))
+    }
+
+    /// Its backend as `--backend` takes it.
+    pub fn backend_in_words(&self) -> Option<String> {
+        match &self.query.as_ref()?.place {
+            Place::Backend(backend) => Some(backend.to_string()),
+            Place::Command { .. } => None,
+        }
+    }
+
     pub fn kernel_source(&self) -> KernelSource {
         match self.library {
             _ if self.traces_kernels() => KernelSource::LauncherOutput,
             Library::Embedded(_) => KernelSource::LibraryCounts,
+            _ if self.query_for(Subject::Kernels).is_some() => KernelSource::Query,
             Library::File(_) | Library::None => KernelSource::None,
         }
     }

@@ -55,3 +55,36 @@ impl<'de> Deserialize<'de> for Need {
         }
     }
 }
+
+/// Reads a description's needs. One that ends in a CPU's name, as `linux-5.5-aarch64` does, holds only on that CPU.
+pub fn on_this_cpu<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Need>, D::Error> {
+    on_cpu(std::env::consts::ARCH, &Vec::<String>::deserialize(deserializer)?)
+}
+
+fn on_cpu<E: de::Error>(ours: &str, names: &[String]) -> Result<Vec<Need>, E> {
+    let mut needs = Vec::new();
+    for name in names {
+        let (name, cpu) = match name.rsplit_once('-') {
+            Some((name, cpu @ ("x86_64" | "aarch64"))) => (name, cpu),
+            _ => (name.as_str(), ours),
+        };
+        let need = <Need as Deserialize>::deserialize(de::value::StrDeserializer::new(name))?;
+        if cpu == ours {
+            needs.push(need);
+        }
+    }
+    Ok(needs)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_need_of_one_cpu_holds_only_there() {
+        let names = ["linux-4.19-x86_64", "linux-5.5-aarch64", "cpu-perf-events"].map(String::from);
+        let on = |cpu| on_cpu::<de::value::Error>(cpu, &names).unwrap();
+        assert_eq!(on("x86_64"), [Need::Linux(4, 19), Need::CpuPerfEvents]);
+        assert_eq!(on("aarch64"), [Need::Linux(5, 5), Need::CpuPerfEvents]);
+    }
+}

@@ -65,7 +65,7 @@ pub fn description(executable: &str, faults: &[String]) -> Description {
         python_fix: Some("selftest's own sampler has no Python unwinder. Name a profiler that has, such as --profiler py-spy.".into()),
         samples_per_sec: NonZeroU32::new(199),
         ready_within: Some(Duration::from_secs(5)),
-        output: Some(Output { path: Some(output), format: Format::Folded }),
+        output: Some(Output { path: Some(output), format: Format::Folded, query: None, only: None }),
         ..Description::default()
     }
 }

@@ -1,4 +1,4 @@
-//! Text with `${name}` in it, in a profiler's command or output path.
+//! Text with `${name}` in it, in a profiler's command, output path or query.
 
 use std::fmt;
 use std::path::PathBuf;
@@ -14,10 +14,15 @@ pub enum Variable {
     Rate,
     CallGraph,
     Otlp,
+    Marker,
+    /// Only a query has these two.
+    Start,
+    End,
 }
 
 impl Variable {
-    const ALL: [Self; 5] = [Self::Pid, Self::Out, Self::Rate, Self::CallGraph, Self::Otlp];
+    const ALL: [Self; 8] =
+        [Self::Pid, Self::Out, Self::Rate, Self::CallGraph, Self::Otlp, Self::Marker, Self::Start, Self::End];
 
     fn name(self) -> &'static str {
         match self {
@@ -26,6 +31,9 @@ impl Variable {
             Self::Rate => "${rate}",
             Self::CallGraph => "${call_graph}",
             Self::Otlp => "${otlp}",
+            Self::Marker => "${marker}",
+            Self::Start => "${start}",
+            Self::End => "${end}",
         }
     }
 }
@@ -128,6 +136,10 @@ pub struct Values {
     pub samples_per_sec: u32,
     pub frame_pointers: bool,
     pub receiver_address: String,
+    pub marker: String,
+    /// The time that a query is about, in Unix seconds.
+    pub start: u64,
+    pub end: u64,
 }
 
 impl Values {
@@ -139,6 +151,9 @@ impl Values {
             Variable::CallGraph if self.frame_pointers => "fp".into(),
             Variable::CallGraph => "dwarf".into(),
             Variable::Otlp => self.receiver_address.clone(),
+            Variable::Marker => self.marker.clone(),
+            Variable::Start => self.start.to_string(),
+            Variable::End => self.end.to_string(),
         })
     }
 }

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::beside::BesideTrials;
 use super::trial::TrialRecord;
 
 /// The trial without the profiler, and the one under it. Each is `None` if the run did not get that far.
@@ -11,10 +12,12 @@ pub struct CpuTrials {
     pub output_readable: bool,
     pub baseline: Option<TrialRecord>,
     pub profiled: Option<TrialRecord>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub beside: Option<Box<BesideTrials>>,
 }
 
 impl CpuTrials {
-    /// The trials that ran, in their order.
+    /// The trials that ran with the profiler under test alone, in their order.
     pub fn iter(&self) -> impl Iterator<Item = &TrialRecord> {
         self.baseline.iter().chain(&self.profiled)
     }

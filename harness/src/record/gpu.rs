@@ -6,6 +6,7 @@ use selftest_protocol::survey::{Gpu, NvmlFacts};
 use selftest_protocol::workload::Api;
 use serde::{Deserialize, Serialize};
 
+use super::beside::BesideTrials;
 use super::cpu::CpuTrials;
 use super::launcher::LaunchRecord;
 use super::profiler::Setup;
@@ -31,6 +32,11 @@ pub struct Evidence {
     pub limits: MemoryLimits,
     /// How the probed trial ended twice, before it was run without uprobes.
     pub died_under_uprobes: Option<Ending>,
+    /// These two are apart from the other trials, since what goes wrong in them counts only for a check of their own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stopping: Option<TrialRecord>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub beside: Option<BesideTrials>,
 }
 
 /// What is known of the memory limits that the run was under.
@@ -134,6 +140,8 @@ impl Evidence {
             said_in_log: None,
             limits,
             died_under_uprobes: None,
+            stopping: None,
+            beside: None,
         }
     }
 

@@ -1,5 +1,6 @@
 //! All that a run saw, as plain data with no opinion about it.
 
+pub mod beside;
 pub mod command;
 pub mod cpu;
 pub mod doctor;
@@ -13,6 +14,7 @@ pub mod output;
 pub mod probes;
 pub mod profiler;
 pub mod python;
+pub mod query;
 pub mod saved;
 pub mod sweep;
 pub mod trial;

@@ -1,5 +1,7 @@
 //! What was seen of a profiler, before its trials and in each of them.
 
+use std::path::PathBuf;
+
 use selftest_bpf::Inventory;
 use selftest_capture::Trace;
 use selftest_protocol::counters::Counts;
@@ -10,6 +12,7 @@ use super::launcher::{LaunchRecord, LauncherEvidence};
 use super::node::NodeFacts;
 use super::output::OutputError;
 use super::python::{Interpreter, PythonObstacle};
+use super::query::{Arrival, QueryRecord};
 
 /// What was found out about the profiler, and about the node's fitness for it, outside the trials.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -28,6 +31,11 @@ pub struct Setup {
 }
 
 impl Setup {
+    /// The interpreter's executable. It is empty for a native workload, which has no use for one.
+    pub fn python(&self) -> PathBuf {
+        self.interpreter.as_ref().map(|interpreter| interpreter.executable.clone()).unwrap_or_default()
+    }
+
     /// Whether nothing that is known so far rules the trials out.
     pub fn allows_trials(&self) -> bool {
         self.obstacle.is_none() && self.launcher.as_ref().is_none_or(|launcher| launcher.unanswered.is_none())
@@ -64,6 +72,12 @@ pub struct ProfilerRecord {
     pub output: Option<Result<Delivered, OutputError>>,
     /// A launcher runs once for each process of the workload.
     pub launches: Vec<LaunchRecord>,
+    /// There is one for each subject that its output was asked about.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub queries: Vec<QueryRecord>,
+    /// The workload's injection variable named another library than its own, or none.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub lost_slot: bool,
 }
 
 impl ProfilerRecord {
@@ -71,6 +85,7 @@ impl ProfilerRecord {
     pub fn may_be_cut_short(&self) -> bool {
         self.agent.as_ref().is_some_and(|agent| agent.killed)
             || matches!(self.output, Some(Err(_)))
+            || self.queries.iter().any(|query| query.arrival == Arrival::Incomplete)
             || self.launches.iter().any(|launch| launch.ending.stop().is_some())
     }
 }

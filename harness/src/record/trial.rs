@@ -16,8 +16,10 @@ use super::launcher::LaunchRecord;
 use super::output::OutputError;
 use super::probes::{SamplerProbeRecord, UprobeRecord};
 use super::profiler::{AgentRecord, Delivered, ProfilerRecord};
+use super::query::QueryRecord;
 use super::truth::Truth;
 use crate::plan::{Arm, Purpose};
+use crate::profiler::query::Subject;
 use crate::text::last_line;
 use crate::units::Bytes;
 
@@ -29,7 +31,7 @@ pub struct TrialRecord {
     pub ending: Ending,
     /// There is one for each process that the runner started.
     pub processes: Vec<ProcessRecord>,
-    /// There is one for each attachment. The profiler under test is the first.
+    /// There is one for each attachment, in the order in which they started.
     pub profilers: Vec<ProfilerRecord>,
     /// It is `None` where the probes did not watch the samplers, or gave up.
     pub samplers: Option<SamplerProbeRecord>,
@@ -109,6 +111,11 @@ impl TrialRecord {
         }
     }
 
+    /// The same trial with only one of its profilers, so that this one can be judged as the profiler under test.
+    pub fn as_seen_by(&self, index: usize) -> Self {
+        Self { profilers: Vec::from_iter(self.profilers.get(index).cloned()), ..self.clone() }
+    }
+
     /// The profiler under test.
     pub fn profiler(&self) -> Option<&ProfilerRecord> {
         self.profilers.first()
@@ -151,6 +158,17 @@ impl TrialRecord {
             Some(Ok(Delivered::Counts(counts))) => Some(counts),
             _ => None,
         }
+    }
+
+    /// What came of asking for the output of the profiler under test.
+    pub fn query(&self, subject: Subject) -> Option<&QueryRecord> {
+        self.profiler()?.queries.iter().find(|query| query.subject == subject)
+    }
+
+    /// Whether the trial is worth running again, with its agent left running for longer.
+    pub fn needs_patience(&self) -> bool {
+        let mut queries = self.profilers.iter().flat_map(|profiler| &profiler.queries);
+        self.ending == Ending::Clean && queries.any(QueryRecord::needs_patience)
     }
 
     /// What a user's own command did. It is `None` if that never began.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use selftest_protocol::workload::Totals;
+use selftest_protocol::workload::{OwnSession, Totals};
 use serde::{Deserialize, Serialize};
 
 use super::job::JobTruth;
@@ -10,6 +10,10 @@ use super::job::JobTruth;
 /// A workload fills in the parts that it knows. A part that is absent is not looked for in the output.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Truth {
+    /// The name of its process, which no other run has. The name of its executable or its script is the same, and
+    /// our own kernels have it at the end of theirs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub marker: Option<String>,
     pub functions: Option<KnownFunctions>,
     /// Its roles are those of `functions`.
     pub stacks: Option<KnownStacks>,
@@ -26,6 +30,9 @@ pub struct Truth {
     /// The number of matrix products that a training loop ran.
     #[serde(default)]
     pub operations: Option<u64>,
+    /// It is set for a workload that has profiled itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub own_session: Option<OwnSession>,
     /// It is set for a user's own command, once that has begun.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub job: Option<Box<JobTruth>>,

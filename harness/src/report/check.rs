@@ -98,6 +98,17 @@ impl Finding {
         }
     }
 
+    /// Of several findings on one check, the one for which this is greatest stands.
+    pub fn gravity(&self) -> u8 {
+        match self.status {
+            Status::Pass => 0,
+            Status::Warn => 1,
+            Status::Skip => 2,
+            Status::Inconclusive => 3,
+            Status::Fail => 4,
+        }
+    }
+
     /// Whether it is positive evidence.
     pub fn holds(&self) -> bool {
         matches!(self.status, Status::Pass | Status::Warn)

@@ -1,5 +1,6 @@
 //! The report. Every format renders this one value, and `docs/report.md` describes its JSON form.
 
+pub mod beside;
 mod budgets;
 pub mod check;
 pub mod command;
@@ -85,6 +86,7 @@ pub struct Report {
     pub examination: Option<examination::Examination>,
     pub qualification: Option<qualification::Qualification>,
     pub sweep: Option<sweep::Sweep>,
+    pub meetings: Option<Vec<beside::Meeting>>,
     pub controls: Option<Vec<controls::Outcome>>,
     pub notes: Vec<String>,
     pub checks: Vec<Check>,
@@ -141,6 +143,10 @@ pub struct Profiler {
     pub library: Option<String>,
     pub pc_sampling: bool,
     pub planted: Vec<String>,
+    /// The backend that was asked for its output, as `--backend` takes it.
+    pub backend: Option<String>,
+    /// The name of the second profiler of `--beside`.
+    pub beside: Option<String>,
     pub cupti: Option<Cupti>,
     pub cupti_calls: Option<Vec<CuptiCall>>,
 }

@@ -153,6 +153,8 @@ pub struct Profiler {
     pub library: Option<String>,
     pub pc_sampling: Option<bool>,
     pub planted: Option<Vec<String>>,
+    pub backend: Option<String>,
+    pub beside: Option<String>,
     pub cupti: Option<Cupti>,
 }
 

@@ -9,6 +9,7 @@ use std::process::Command;
 use selftest_protocol::INJECTION_VARIABLE;
 use selftest_protocol::injection::{SETTINGS_VARIABLE, Settings, Task};
 
+pub use super::queries::AttachedQuery;
 use crate::delivery;
 use crate::delivery::source::Source;
 use crate::host::found_agent::FoundAgent;
@@ -23,6 +24,7 @@ pub struct Attachment<'a> {
     pub library: Option<Injection>,
     pub launcher: Option<LauncherConfig>,
     pub agent: Option<AttachedAgent<'a>>,
+    pub query: Option<AttachedQuery<'a>>,
     /// Whether its output is waited for and read.
     pub reads_output: bool,
     /// An empty folder for its output, where that is to outlast the trial.

@@ -39,6 +39,7 @@ pub struct Launch {
 #[derive(Default)]
 pub struct Surroundings {
     pub descended: bool,
+    pub has_read_variable: bool,
     pub injection_variable: Option<String>,
     pub waits: Vec<String>,
     /// The processes of a launcher that had to be killed, and the files that they were using then.

@@ -10,6 +10,7 @@ pub mod limits;
 mod monitor;
 mod process;
 mod profiler;
+mod queries;
 mod readings;
 mod rest;
 mod sampler_probes;
@@ -52,7 +53,7 @@ pub struct Trial<'a> {
     pub purpose: Purpose,
     pub arm: Arm,
     pub workload: &'a dyn Workload,
-    /// The profiler under test is the first. Each later launcher goes in front of the earlier ones.
+    /// They start in this order, so each launcher goes in front of the later ones.
     pub attachments: Vec<Attachment<'a>>,
     pub limits: Limits<'a>,
     /// With these, every sampler that fires on the workload is watched.
@@ -131,6 +132,9 @@ impl Runner<'_> {
                 workload.conduct(),
             )?);
         }
+        // The variable holds one path, and whoever sets it last has it.
+        let last_library = profilers.iter().rposition(AttachedProfiler::has_library).unwrap_or(0);
+        profilers.iter_mut().take(last_library).for_each(AttachedProfiler::lose_slot);
 
         let processes = match start_processes(workload, &mut profilers, folder, cgroup.as_ref()) {
             Ok(processes) => processes,
@@ -194,6 +198,10 @@ impl Runner<'_> {
             profiler.agent_is_gone()?;
         }
 
+        if record.ending == Ending::Clean {
+            monitor.begin_queries(self.deadline);
+        }
+
         // A workload that is still running is ended first, so that it sends the agents nothing more.
         let mut surroundings = Vec::new();
         for process in monitor.processes {
@@ -238,6 +246,9 @@ fn start_processes(
         }
         let conduct = workload.conduct();
         let truth = control.truth();
+        for profiler in profilers.iter_mut() {
+            profiler.learn_marker(&truth);
+        }
         if conduct.belongs_to_user {
             let launcher = match profilers.first_mut() {
                 Some(profiler) => profiler.launch_job(&command),
@@ -245,7 +256,7 @@ fn start_processes(
             };
             command = job::command(&command, launcher, folder)?;
         } else {
-            for profiler in profilers.iter_mut() {
+            for profiler in profilers.iter_mut().rev() {
                 command = profiler.wrap(command, &truth)?;
             }
         }

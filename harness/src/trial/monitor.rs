@@ -9,6 +9,7 @@ use super::hang::HangRule;
 use super::limits::MemoryGuard;
 use super::process::{Parent, State, WorkloadProcess};
 use super::profiler::AttachedProfiler;
+use super::queries::WorkDone;
 use super::rest::{Counted, RestMeter};
 use super::sampler_probes::SamplerProbes;
 use super::uprobes::{LibraryProbing, Uprobes};
@@ -58,7 +59,9 @@ pub struct Seen<'trial> {
     pub uprobes: Vec<Uprobes<'trial>>,
     /// What the cgroup had left at the start of the work.
     pub room: Option<Bytes>,
+    set_up: Option<Instant>,
     work_began: Option<Instant>,
+    work_ended: Option<Instant>,
     step: Step,
     has_seen_all_exit: bool,
     /// The memory of the workload and the profilers, at the latest sample.
@@ -84,8 +87,12 @@ impl TrialMonitor<'_, '_> {
     }
 
     fn steps(&mut self) -> Result<(), Halt> {
-        self.attach()?;
-        self.await_profilers()?;
+        self.set_probes()?;
+        if self.conduct.pauses {
+            self.set_up()?;
+        } else {
+            self.start_profilers()?;
+        }
         self.work()?;
 
         self.seen.step = Step::Finishing;
@@ -98,6 +105,9 @@ impl TrialMonitor<'_, '_> {
             self.await_delivery()?;
             for profiler in &mut self.profilers {
                 profiler.agent_is_gone()?;
+            }
+            self.begin_queries(self.deadline);
+            for profiler in &mut self.profilers {
                 profiler.stop_agent(self.deadline)?;
             }
         }
@@ -106,8 +116,8 @@ impl TrialMonitor<'_, '_> {
         self.await_delivery()
     }
 
-    /// Sets the probes and starts the agents, which all need the workload's pids.
-    fn attach(&mut self) -> Result<(), Halt> {
+    /// Sets the probes, which need the workload's pids.
+    fn set_probes(&mut self) -> Result<(), Halt> {
         if self.conduct.warms_up {
             // What such a workload does before it is ready is not among its known stacks.
             self.await_processes(|process| process.has_reached(State::Ready))?;
@@ -120,36 +130,70 @@ impl TrialMonitor<'_, '_> {
                 self.seen.uprobes.push(Uprobes::on_injection(probing, pid));
             }
         }
-        let first_pid = self.processes.first().and_then(WorkloadProcess::pid).unwrap_or_default();
-        let reapers = [self.reapers_of(Parent::Launcher), self.reapers_of(Parent::OfJob)].concat();
-        for profiler in &mut self.profilers {
-            profiler.begin(first_pid, &reapers, self.cgroup);
-            if self.conduct.belongs_to_user {
-                profiler.watch(first_pid);
-            }
-            if self.sampler_probes.are_on() {
-                for &pid in profiler.find_agent_pids() {
-                    self.sampler_probes.follow_life(pid);
-                }
-            }
-        }
-        Ok(self.cue(Cue::SetUp)?)
+        Ok(())
     }
 
-    fn await_profilers(&mut self) -> Result<(), Halt> {
-        let attached = Instant::now();
-        self.await_processes(|process| process.has_reached(State::Ready))?;
+    /// Starts the profilers in their order, each when the one before it is ready. A library starts as the workload
+    /// sets itself up, so that waits for the profilers that are to go before the library.
+    fn start_profilers(&mut self) -> Result<(), Halt> {
+        let first_library = self.profilers.iter().position(AttachedProfiler::has_library).unwrap_or(0);
+        for index in 0..self.profilers.len() {
+            self.begin_profiler(index);
+            let began = Instant::now();
+            if index == first_library {
+                self.set_up()?;
+            }
+            self.await_profiler(index, began)?;
+        }
+        self.set_up()
+    }
+
+    /// It does nothing the second time.
+    fn set_up(&mut self) -> Result<(), Halt> {
+        if self.seen.set_up.is_none() {
+            self.seen.set_up = Some(Instant::now());
+            self.cue(Cue::SetUp)?;
+        }
+        self.await_processes(|process| process.has_reached(State::Ready))
+    }
+
+    fn begin_profiler(&mut self, index: usize) {
+        let first_pid = self.processes.first().and_then(WorkloadProcess::pid).unwrap_or_default();
+        let reapers = [self.reapers_of(Parent::Launcher), self.reapers_of(Parent::OfJob)].concat();
+        let Some(profiler) = self.profilers.get_mut(index) else { return };
+        profiler.begin(first_pid, &reapers, self.cgroup);
+        if self.conduct.belongs_to_user {
+            profiler.watch(first_pid);
+        }
+        if self.sampler_probes.are_on() {
+            for &pid in profiler.find_agent_pids() {
+                self.sampler_probes.follow_life(pid);
+            }
+        }
+    }
+
+    fn await_profiler(&mut self, index: usize, began: Instant) -> Result<(), Halt> {
         if self.job_stage() != JobStage::NotBegun {
             return Ok(());
         }
-        for index in 0..self.profilers.len() {
-            self.ask_until(attached, |monitor, waited| match monitor.profilers.get_mut(index) {
-                Some(profiler) => profiler.is_ready(waited, monitor.conduct, &mut monitor.sampler_probes),
-                None => true,
-            })?;
-        }
-        log::debug!("everything was ready after {}", units::duration(attached.elapsed()));
+        self.ask_until(began, |monitor, waited| match monitor.profilers.get_mut(index) {
+            Some(profiler) => profiler.is_ready(waited, monitor.conduct, &mut monitor.sampler_probes),
+            None => true,
+        })?;
+        log::debug!("profiler {index} was ready after {}", units::duration(began.elapsed()));
         Ok(())
+    }
+
+    /// Starts the agents at the workload's first pause, and stops them at its second.
+    fn come_and_go(&mut self) -> Result<(), Halt> {
+        self.await_processes(WorkloadProcess::has_paused)?;
+        self.start_profilers()?;
+        self.cue(Cue::Resume)?;
+        self.await_processes(WorkloadProcess::has_paused)?;
+        for profiler in &mut self.profilers {
+            profiler.stop_agent(self.deadline)?;
+        }
+        Ok(self.cue(Cue::Resume)?)
     }
 
     fn work(&mut self) -> Result<(), Halt> {
@@ -169,15 +213,40 @@ impl TrialMonitor<'_, '_> {
         self.cue(Cue::Work)?;
         self.seen.work_began = Some(Instant::now());
         self.seen.step = Step::Working;
+        if self.conduct.pauses {
+            self.come_and_go()?;
+        }
         self.await_processes(|process| process.has_reached(State::Resting))?;
         log::info!("the measured work ended after {}", units::duration(self.seen.time_since_work_began()));
 
+        self.seen.work_ended = Some(Instant::now());
         self.seen.file_waiter = None;
         self.sampler_probes.end_work();
         for profiler in &mut self.profilers {
             profiler.end_work(&workload);
         }
         Ok(())
+    }
+
+    /// Begins to ask for each output that must be asked for. Call it before the agents are stopped.
+    pub fn begin_queries(&mut self, deadline: &Deadline) {
+        let Seen { set_up: Some(set_up), work_began: Some(began), work_ended: Some(ended), .. } = self.seen
+        else {
+            return;
+        };
+        if !self.profilers.iter().any(AttachedProfiler::has_yet_to_ask) {
+            return;
+        }
+        let work = WorkDone {
+            truths: self.processes.iter().map(WorkloadProcess::truth).collect(),
+            pids: self.processes.iter().flat_map(WorkloadProcess::pids).copied().collect(),
+            programs: self.processes.iter().flat_map(WorkloadProcess::programs).collect(),
+            ended,
+            warm_up: if self.conduct.warms_up { began - set_up } else { Duration::ZERO },
+        };
+        for profiler in &mut self.profilers {
+            profiler.begin_queries(&work, &self.sampler_probes, deadline);
+        }
     }
 
     fn await_delivery(&mut self) -> Result<(), Halt> {
@@ -341,8 +410,10 @@ impl TrialMonitor<'_, '_> {
         }
         // Once a user's job has begun it runs to its end, whatever becomes of the profiler.
         let job_stage = self.job_stage();
+        // Where two profilers meet, the one that is left is still to be judged.
+        let is_alone = self.profilers.len() == 1;
         for profiler in &mut self.profilers {
-            if profiler.agent_is_gone()? && job_stage == JobStage::NotBegun {
+            if profiler.agent_is_gone()? && job_stage == JobStage::NotBegun && is_alone {
                 return Ok(Some(Ending::AgentGone));
             }
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 
@@ -20,6 +20,7 @@ use crate::host::processes::{family, family_waits, files_in_use, thread_waits, v
 use crate::host::reaper::{self, NewsReader, Reaped};
 use crate::record::job::{JobProcess, JobTruth};
 use crate::record::trial::ProcessRecord;
+use crate::record::truth::Truth;
 use crate::record::{Ending, Stage};
 use crate::text::masked;
 use crate::workload::{Conduct, Control, Cue, Event, JobStage};
@@ -58,6 +59,7 @@ pub struct WorkloadProcess {
     /// Its own pid is the first. Behind a launcher, that is not known until the process has said it.
     pids: Vec<u32>,
     state: State,
+    is_paused: bool,
     status: Option<ExitStatus>,
     failure: Option<Failure>,
     readings: Readings,
@@ -107,6 +109,7 @@ impl WorkloadProcess {
             parent,
             pids,
             state: State::Starting,
+            is_paused: false,
             status: None,
             failure: None,
             readings: Readings::default(),
@@ -120,7 +123,7 @@ impl WorkloadProcess {
 
     /// Gives its new events, which the caller passes to [`Self::take`]. `waited` is the time since the last call.
     pub fn poll(&mut self, waited: Duration) -> io::Result<Vec<Event>> {
-        let waits_for_us = matches!(self.state, State::Ready | State::Resting);
+        let waits_for_us = self.is_paused || matches!(self.state, State::Ready | State::Resting);
         if self.status.is_none() && !waits_for_us {
             self.silent_for += waited;
             if self.state != State::Working {
@@ -142,6 +145,7 @@ impl WorkloadProcess {
         match event {
             Event::Started { pid } => self.learn_pid(pid),
             Event::Ready => self.enter(State::Ready),
+            Event::Paused => self.is_paused = true,
             Event::Alive | Event::Noticed { .. } => {}
             Event::Entered(thread) if self.pids.is_empty() || self.pids.contains(&thread.pid) => {}
             Event::Entered(thread) => self.pids.push(thread.pid),
@@ -169,6 +173,7 @@ impl WorkloadProcess {
         self.pids.push(pid);
         if family(self.child.pid()).contains(&pid) {
             self.surroundings.descended = true;
+            self.surroundings.has_read_variable = self.parent == Parent::Launcher;
             self.surroundings.injection_variable = variable_of(pid, INJECTION_VARIABLE);
         }
     }
@@ -188,6 +193,7 @@ impl WorkloadProcess {
         match cue {
             Cue::Work if self.state == State::Ready => self.enter(State::Working),
             Cue::Exit if self.state == State::Resting => self.enter(State::Exiting),
+            Cue::Resume => self.is_paused = false,
             Cue::SetUp | Cue::Work | Cue::Exit => {}
         }
         self.control.cue(cue, &mut self.child)
@@ -208,6 +214,19 @@ impl WorkloadProcess {
         if self.parent == parent { Some(self.child.pid()) } else { None }
     }
 
+    /// Its own pid, and those of the children that it said it had.
+    pub fn pids(&self) -> &[u32] {
+        &self.pids
+    }
+
+    pub fn truth(&self) -> Truth {
+        self.control.truth()
+    }
+
+    pub fn programs(&self) -> Vec<PathBuf> {
+        self.control.programs()
+    }
+
     pub fn state(&self) -> State {
         self.state
     }
@@ -219,6 +238,11 @@ impl WorkloadProcess {
     /// Whether it has come this far, or will come no further.
     pub fn has_reached(&self, state: State) -> bool {
         self.state >= state || self.has_exited()
+    }
+
+    /// Whether it waits for [`Cue::Resume`], or will never pause again.
+    pub fn has_paused(&self) -> bool {
+        self.is_paused || self.has_reached(State::Resting)
     }
 
     pub fn wakes_on(&self) -> Option<&Path> {

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use selftest_bpf::RunTimeStats;
 use selftest_protocol::sample::Usage;
@@ -12,7 +12,9 @@ use super::agent::AgentProcess;
 use super::attachment::Attachment;
 use super::job::JobLauncher;
 use super::launcher::{Launch, Surroundings};
+use super::queries::{Sampling, Start, WorkDone};
 use super::sampler_probes::SamplerProbes;
+use crate::delivery::query::polling::Polling;
 use crate::delivery::source::{Source, TrialContext};
 use crate::host::cgroup::TrialCgroup;
 use crate::host::deadline::Deadline;
@@ -20,7 +22,7 @@ use crate::host::meter::Meter;
 use crate::profiler::Agent;
 use crate::profiler::template::Values;
 use crate::record::Ending;
-use crate::record::profiler::{ProfilerRecord, UsageSpan};
+use crate::record::profiler::{Delivered, ProfilerRecord, UsageSpan};
 use crate::record::trial::ProcessRecord;
 use crate::record::truth::Truth;
 use crate::workload::Conduct;
@@ -41,6 +43,11 @@ pub struct AttachedProfiler<'a> {
     usage_before: Option<Usage>,
     /// How long into the wait for it the agent first showed signs of sampling.
     active_since: Option<Duration>,
+    /// It is set from the start of a trial that has a query, until the asking begins.
+    start: Option<Start>,
+    pollings: Vec<Polling>,
+    /// The output has its time from then on. It is the end of the work, or the stop of an agent that we started.
+    output_due_from: Instant,
     record: ProfilerRecord,
     _bpf_timing: Option<RunTimeStats>,
 }
@@ -67,6 +74,9 @@ impl<'a> AttachedProfiler<'a> {
             }
         }
         let mut profiler = Self {
+            start: attachment.query.as_ref().map(|_| Start::now(conduct.belongs_to_user)),
+            pollings: Vec::new(),
+            output_due_from: Instant::now(),
             attachment,
             values,
             agent: None,
@@ -101,6 +111,15 @@ impl<'a> AttachedProfiler<'a> {
 
     pub fn set_variables(&self, command: &mut Command, folder: &Path) -> io::Result<()> {
         self.attachment.set_variables(command, folder)
+    }
+
+    pub fn learn_marker(&mut self, truth: &Truth) {
+        self.values.marker = truth.marker.clone().unwrap_or_default();
+    }
+
+    /// Call it where a later profiler's library has taken the place of its own.
+    pub fn lose_slot(&mut self) {
+        self.record.lost_slot = self.has_library();
     }
 
     pub fn has_library(&self) -> bool {
@@ -160,6 +179,9 @@ impl<'a> AttachedProfiler<'a> {
         }
         let (Some(attached), Some(agent)) = (&self.attachment.agent, &mut self.agent) else { return true };
         let ready_within = attached.agent.ready_within;
+        if agent.is_gone().unwrap_or(true) {
+            return true;
+        }
         if waited >= ready_within {
             log::info!("the agent gave no sign of being ready, so the work begins without one");
             return true;
@@ -247,11 +269,34 @@ impl<'a> AttachedProfiler<'a> {
         waited >= flush_within || self.source_to_read().is_none_or(|source| source.is_complete())
     }
 
+    pub fn has_yet_to_ask(&self) -> bool {
+        self.start.is_some()
+    }
+
+    /// Begins to ask for its output, and returns when an agent of ours may be stopped. It does so only once.
+    pub fn begin_queries(&mut self, work: &WorkDone, probes: &SamplerProbes, deadline: &Deadline) {
+        let (Some(query), Some(start)) = (&self.attachment.query, self.start.take()) else { return };
+        let (ticks_before, ticks) =
+            probes.ticks_of(self.agent.as_ref().map(AgentProcess::pids).unwrap_or_default());
+        let promised_per_sec = self.description().and_then(|agent| agent.samples_per_sec);
+        self.pollings =
+            query.pollings(work, &Sampling { promised_per_sec, ticks_before, ticks }, &start, &self.values);
+        self.output_due_from = work.ended;
+        if self.agent.is_some() && self.is_started_by_us() {
+            for polling in &mut self.pollings {
+                polling.before_stop(query.agent_stop, deadline);
+            }
+        }
+    }
+
     /// It does nothing once the agent has been stopped.
     pub fn stop_agent(&mut self, deadline: &Deadline) -> io::Result<()> {
         if let (Some(attached), Some(agent)) = (&self.attachment.agent, self.agent.take()) {
             self.record.pids = agent.pids().to_vec();
             self.record.agent = Some(agent.end(attached.agent.flush_within, deadline)?);
+            if attached.found.program().is_some() {
+                self.output_due_from = Instant::now();
+            }
         }
         Ok(())
     }
@@ -265,6 +310,12 @@ impl<'a> AttachedProfiler<'a> {
         deadline: &Deadline,
     ) -> io::Result<ProfilerRecord> {
         self.stop_agent(deadline)?;
+        if let Some(library) = &self.attachment.library {
+            let is_replaced =
+                |seen: &Surroundings| seen.injection_variable.as_deref() != library.file.to_str();
+            self.record.lost_slot |=
+                surroundings.iter().any(|seen| seen.has_read_variable && is_replaced(seen));
+        }
         for ((launch, process), seen) in self.launches.iter().zip(processes).zip(surroundings) {
             launch.remove_leftovers(seen);
             let mut record = launch.record(process, ending, seen);
@@ -287,6 +338,13 @@ impl<'a> AttachedProfiler<'a> {
         {
             let output = source.read(&TrialContext { values: &values, programs: &programs, deadline });
             self.record.output = Some(output);
+        }
+        for polling in self.pollings {
+            let (query, stacks) = polling.finish(self.output_due_from, deadline);
+            self.record.queries.push(query);
+            if let Some(trace) = stacks {
+                self.record.output = Some(Ok(Delivered::Trace(trace.into())));
+            }
         }
         Ok(self.record)
     }

@@ -150,6 +150,16 @@ impl<'a> SamplerProbes<'a> {
         self.seen.after = self.ticks().unwrap_or_default();
     }
 
+    /// How often these processes sampled the workload, before the measured work and in it.
+    pub fn ticks_of(&self, owners: &[u32]) -> (u64, u64) {
+        let sum = |all: &[Ticks]| -> u64 {
+            let own = all.iter().filter(|ticks| ticks.owner_pid.is_some_and(|owner| owners.contains(&owner)));
+            own.map(|ticks| ticks.count).sum()
+        };
+        let before = sum(&self.seen.before);
+        (before, sum(&self.seen.after).saturating_sub(before))
+    }
+
     pub fn finish(mut self) -> Option<SamplerProbeRecord> {
         self.poll();
         if self.are_on() && !self.followed.is_empty() { Some(self.seen) } else { None }

@@ -143,13 +143,13 @@ fn each_of_two_profilers_reaches_the_workload_and_has_its_own_cost_and_output() 
 }
 
 #[test]
-fn the_one_of_two_agents_that_dies_is_named_and_ends_the_trial() {
+fn the_one_of_two_agents_that_dies_is_named_and_the_other_sees_the_trial_out() {
     let stays = RunningAgent::start(MINUTE);
     let dies = RunningAgent::start(MINUTE);
     let attachments = vec![stays.attachment("STAYS", 1), dies.attachment("DIES", 1)];
-    let record = run_within(MINUTE, Trial { attachments, ..profiled(&Script("kill $DIES; sleep 600")) });
+    let record = run_within(MINUTE, Trial { attachments, ..profiled(&Script("kill $DIES; sleep 0.3")) });
 
-    assert_eq!(record.ending, Ending::AgentGone);
+    assert_eq!(record.ending, Ending::Clean);
     let gone: Vec<_> =
         record.profilers.iter().map(|profiler| profiler.agent.as_ref().unwrap().gone.clone()).collect();
     // Another test's `sleep` may be taken for its successor.

@@ -6,8 +6,7 @@ use std::process::Command;
 
 use selftest_protocol::cpu::{DEEP, DEEP_FRAMES, LARGE, Shape};
 
-use super::stack_process::new_marker;
-use super::{Conduct, Prepared, Spin, Workload};
+use super::{Conduct, Letters, Prepared, Spin, Workload};
 use crate::parts;
 use crate::record::truth::{KnownStacks, Truth};
 
@@ -20,10 +19,10 @@ impl Workload for Chain {
     }
 
     fn prepare(&self, folder: &Path) -> io::Result<Vec<Prepared>> {
-        let letters = new_marker(folder);
-        let marker = String::from_utf8_lossy(&letters);
+        let letters = Letters::fresh();
         // The kernel keeps 15 characters of a process's name, and this has 15.
-        let program = parts::write_cpu_workload(folder.join(format!("st-cpu-{marker}")), &letters)?;
+        let marker = format!("st-cpu-{letters}");
+        let program = parts::write_cpu_workload(folder.join(&marker), &letters.0)?;
         let (between, difficulty) = match self.0.shape {
             Shape::Deep => (
                 vec![DEEP; DEEP_FRAMES as usize],
@@ -32,8 +31,8 @@ impl Workload for Chain {
             Shape::LargeFrames => (vec![LARGE], Some("one frame takes 128 KiB".into())),
             _ => (Vec::new(), None),
         };
-        let stacks = KnownStacks { difficulty, ..self.0.stacks(&marker, between) };
-        let truth = Truth { stacks: Some(stacks), ..super::marks() };
+        let stacks = KnownStacks { difficulty, ..self.0.stacks(letters, between) };
+        let truth = Truth { marker: Some(marker), stacks: Some(stacks), ..super::marks() };
         Ok(vec![self.0.prepare(folder, Command::new(program), truth)?])
     }
 }

@@ -1,13 +1,16 @@
 //! The GPU workload, which launches known kernels on a schedule and takes readings of itself.
 
-use std::io;
 use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{fs, io};
 
 use selftest_protocol::cpu::CHAIN;
 use selftest_protocol::journal::Reader;
-use selftest_protocol::workload::{self, Job, SPIN_KERNEL, TICK_KERNEL, Totals, Wait};
+use selftest_protocol::workload::{
+    self, Job, OwnSession, SPIN_KERNEL, Subscribes, TICK_KERNEL, Totals, Wait, marked,
+};
 
-use super::{Conduct, Control, Cue, Event, Prepared, Workload, torch};
+use super::{Conduct, Control, Cue, Event, Letters, Prepared, Workload, python, torch};
 use crate::host::child::{Child, command, with_our_libraries};
 use crate::parts::Parts;
 use crate::plan::gpu::Plan;
@@ -30,6 +33,8 @@ pub struct Kernels<'a> {
     pub cpus: usize,
     /// With an interpreter, PyTorch launches the kernels in place of our own program.
     pub torch_in: Option<&'a Path>,
+    pub letters: Letters,
+    pub own_session: Option<Subscribes>,
 }
 
 impl Workload for Kernels<'_> {
@@ -40,6 +45,7 @@ impl Workload for Kernels<'_> {
             length,
             quiet_spell: self.plan.load.period(),
             export_allowance: length * EXPORT_FACTOR,
+            pauses: self.purpose == Purpose::Stopping,
             ..Conduct::default()
         }
     }
@@ -49,8 +55,10 @@ impl Workload for Kernels<'_> {
         for index in 0..self.plan.load.processes {
             let job = self.job(folder.join(format!("workload-{index}.jsonl")));
             let mut command = match self.torch_in {
-                Some(interpreter) => with_our_libraries(torch::launching(interpreter, folder)?, self.parts),
-                None => command(&self.parts.workload, self.parts),
+                Some(interpreter) => {
+                    with_our_libraries(torch::launching(interpreter, folder, self.letters)?, self.parts)
+                }
+                None => self.native(folder)?,
             };
             command.arg(serde_json::to_string(&job)?);
             let process = KernelsProcess {
@@ -60,6 +68,8 @@ impl Workload for Kernels<'_> {
                 entries_on_disk: 0,
                 totals: None,
                 is_torch: self.torch_in.is_some(),
+                marker: self.marker(),
+                own_session: None,
             };
             processes.push(Prepared { command, control: Box::new(process) });
         }
@@ -68,6 +78,26 @@ impl Workload for Kernels<'_> {
 }
 
 impl Kernels<'_> {
+    /// It is a part of a kernel's name, so it can have no hyphen.
+    fn marker(&self) -> String {
+        match self.torch_in {
+            Some(_) => python::marker_of(self.letters),
+            None => format!("st_gpu_{}", self.letters),
+        }
+    }
+
+    /// Our own program, with the marker for its name. A symbolic link would leave the executable its old name.
+    fn native(&self, folder: &Path) -> io::Result<Command> {
+        let program = folder.join(self.marker());
+        if !program.exists() && fs::hard_link(&self.parts.workload, &program).is_err() {
+            fs::copy(&self.parts.workload, &program)?;
+        }
+        let mut command = command(&program, self.parts);
+        // Kernels with new names are compiled anew, and would pile up in the user's own cache.
+        command.env("CUDA_CACHE_PATH", self.parts.workload.with_file_name("cuda-cache"));
+        Ok(command)
+    }
+
     fn job(&self, journal: PathBuf) -> Job {
         let load = &self.plan.load;
         Job {
@@ -81,10 +111,13 @@ impl Kernels<'_> {
             phases: self.plan.phases(self.purpose, self.arm),
             sample_every: self.plan.sample_every(self.purpose),
             // Our own library counts its callbacks, and a launcher's output shows what it saw.
-            checks_listening: self.purpose == Purpose::Long
+            checks_listening: matches!(self.purpose, Purpose::Long | Purpose::Meeting)
                 && self.arm == Arm::Profiled
                 && self.plan.profiler.library_file().is_some(),
             journal,
+            marker: Some(self.marker()),
+            pauses: self.conduct().pauses,
+            own_session: self.own_session,
         }
     }
 }
@@ -96,6 +129,8 @@ struct KernelsProcess {
     entries_on_disk: usize,
     totals: Option<Totals>,
     is_torch: bool,
+    marker: String,
+    own_session: Option<OwnSession>,
 }
 
 impl Control for KernelsProcess {
@@ -105,6 +140,11 @@ impl Control for KernelsProcess {
             events.push(match entry {
                 workload::Event::Started { pid } => Event::Started { pid },
                 workload::Event::Ready => Event::Ready,
+                workload::Event::Paused => Event::Paused,
+                workload::Event::Profiled(session) => {
+                    self.own_session = Some(session);
+                    Event::Alive
+                }
                 workload::Event::PhaseStarted(role, sample) => Event::PhaseStarted(role, sample),
                 workload::Event::Sampled(sample) => Event::Sampled(sample),
                 workload::Event::PhaseEnded(result, sample) => Event::PhaseEnded(result, sample),
@@ -124,12 +164,11 @@ impl Control for KernelsProcess {
         Ok(events)
     }
 
-    /// A byte on standard input lets it start the driver, and the end of standard input lets it launch.
+    /// A byte on standard input is each of its cues, and so is the end of that.
     fn cue(&mut self, cue: Cue, child: &mut Child) -> io::Result<()> {
         match cue {
-            Cue::SetUp => child.send_byte(),
-            Cue::Work => child.close_input(),
-            Cue::Exit => {}
+            Cue::SetUp | Cue::Work | Cue::Resume => child.send_byte(),
+            Cue::Exit => child.close_input(),
         }
         Ok(())
     }
@@ -139,13 +178,17 @@ impl Control for KernelsProcess {
     }
 
     fn truth(&self) -> Truth {
+        let marker = Some(self.marker.clone());
+        let own_session = self.own_session;
         if self.is_torch {
             let kernels =
                 KnownKernels { names: torch::KERNEL_NAMES.map(String::from).into(), totals: self.totals };
-            return Truth { kernels: Some(kernels), ..Truth::default() };
+            return Truth { marker, own_session, kernels: Some(kernels), ..Truth::default() };
         }
-        let names = [TICK_KERNEL, SPIN_KERNEL].map(|name| name.to_string_lossy().into_owned());
+        let names = [TICK_KERNEL, SPIN_KERNEL].map(|name| marked(name, marker.as_deref()));
         Truth {
+            marker,
+            own_session,
             functions: Some(KnownFunctions {
                 prefix: "selftest_gpu_".into(),
                 always_called: CHAIN.map(String::from).into(),

@@ -4,6 +4,7 @@
 pub mod chain;
 pub mod command;
 pub mod kernels;
+mod marker;
 pub mod python;
 pub mod sleep;
 mod stack_process;
@@ -18,6 +19,7 @@ use selftest_protocol::marks;
 use selftest_protocol::sample::Sample;
 use selftest_protocol::workload::{Failure, PhaseResult, Role};
 
+pub use self::marker::Letters;
 pub use self::stack_process::Spin;
 use crate::host::child::Child;
 use crate::record::truth::{KnownCalls, Truth};
@@ -52,6 +54,8 @@ pub struct Conduct {
     pub frame_pointers: bool,
     /// It is the user's own command. It keeps its surroundings, and nothing that goes wrong with us ends it.
     pub belongs_to_user: bool,
+    /// It pauses twice in its work, so that the agents can be started and stopped in between.
+    pub pauses: bool,
 }
 
 /// One process of a workload, before it starts.
@@ -105,6 +109,8 @@ pub enum Cue {
     SetUp,
     /// Every process and every profiler is ready for the measured work.
     Work,
+    /// It may go on after a pause.
+    Resume,
     /// The process is no longer needed. This is the last cue, however the trial ends.
     Exit,
 }
@@ -117,6 +123,8 @@ pub enum Event {
     },
     /// It is ready for [`Cue::Work`].
     Ready,
+    /// It waits for [`Cue::Resume`].
+    Paused,
     /// It is at work, and has nothing else to say.
     Alive,
     Entered(Thread),

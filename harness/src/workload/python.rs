@@ -6,8 +6,7 @@ use std::{fs, io};
 
 use selftest_protocol::cpu::{DEEP, DEEP_FRAMES, MARK_PLACEHOLDER, Shape};
 
-use super::stack_process::new_marker;
-use super::{Conduct, Prepared, Spin, Workload};
+use super::{Conduct, Letters, Prepared, Spin, Workload};
 use crate::record::truth::{Code, KnownStacks, Truth};
 
 /// `scripts/chain.py` has this role and this count too.
@@ -26,7 +25,7 @@ impl Workload for PythonChain<'_> {
     }
 
     fn prepare(&self, folder: &Path) -> io::Result<Vec<Prepared>> {
-        let marker = String::from_utf8_lossy(&new_marker(folder)).into_owned();
+        let letters = Letters::fresh();
         let (between, difficulty) = match self.spin.shape {
             Shape::Deep => (
                 vec![DEEP; DEEP_FRAMES as usize],
@@ -37,9 +36,10 @@ impl Workload for PythonChain<'_> {
             }
             _ => (Vec::new(), None),
         };
-        let stacks = KnownStacks { difficulty, code: Code::Python, ..self.spin.stacks(&marker, between) };
-        let command = script(self.interpreter, folder, include_str!("scripts/chain.py"), &marker)?;
-        Ok(vec![self.spin.prepare(folder, command, Truth { stacks: Some(stacks), ..Truth::default() })?])
+        let stacks = KnownStacks { difficulty, code: Code::Python, ..self.spin.stacks(letters, between) };
+        let command = script(self.interpreter, folder, include_str!("scripts/chain.py"), letters)?;
+        let truth = Truth { marker: Some(marker_of(letters)), stacks: Some(stacks), ..Truth::default() };
+        Ok(vec![self.spin.prepare(folder, command, truth)?])
     }
 
     fn leftovers_of(&self, pid: u32) -> Vec<PathBuf> {
@@ -47,10 +47,20 @@ impl Workload for PythonChain<'_> {
     }
 }
 
+/// A script has this name, and gives it to its process too.
+pub(super) fn marker_of(letters: Letters) -> String {
+    format!("st_py_{letters}")
+}
+
 /// Writes a script with the marker in its name and in those of its functions, and gives the command that runs it.
-pub(super) fn script(interpreter: &Path, folder: &Path, source: &str, marker: &str) -> io::Result<Command> {
-    let file = folder.join(format!("st_py_{marker}.py"));
-    fs::write(&file, source.replace(&*String::from_utf8_lossy(MARK_PLACEHOLDER), marker))?;
+pub(super) fn script(
+    interpreter: &Path,
+    folder: &Path,
+    source: &str,
+    letters: Letters,
+) -> io::Result<Command> {
+    let file = folder.join(marker_of(letters) + ".py");
+    fs::write(&file, source.replace(&*String::from_utf8_lossy(MARK_PLACEHOLDER), &letters.to_string()))?;
     fs::write(folder.join("selftest_stage.py"), include_str!("scripts/selftest_stage.py"))?;
     let mut command = Command::new(interpreter);
     // The variable would keep the script from importing the module beside it.

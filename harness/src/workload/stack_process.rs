@@ -2,7 +2,6 @@
 //! until the profiler has written.
 
 use std::fs::File;
-use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
@@ -12,7 +11,7 @@ use std::time::{Duration, Instant};
 use selftest_protocol::cpu::{self, CHAIN, Job, LEAVES, Shape, WARM_UP_LEAF};
 use selftest_protocol::journal::Reader;
 
-use super::{Conduct, Control, Cue, Event, Prepared, Thread};
+use super::{Conduct, Control, Cue, Event, Letters, Prepared, Thread};
 use crate::host::child::{Child, without_profiler};
 use crate::record::truth::{ChildStart, HandledSignals, KnownFunctions, KnownStacks, Leaf, Truth};
 
@@ -24,11 +23,8 @@ pub struct Spin {
     pub length: Duration,
     /// It kills itself after this long, in case it keeps us from running.
     pub lifetime: Duration,
-}
-
-/// A marker is new in each trial. It has only letters, so that no reader takes the end of a program's name for a pid.
-pub fn new_marker(folder: &Path) -> [u8; 8] {
-    RandomState::new().hash_one(folder).to_le_bytes().map(|byte| b'a' + byte % 26)
+    /// Only the training loop can.
+    pub profiles_itself: bool,
 }
 
 impl Spin {
@@ -44,10 +40,10 @@ impl Spin {
     }
 
     /// The stacks of the usual chain, with these roles between `outer` and `inner`.
-    pub fn stacks(self, marker: &str, between: Vec<&str>) -> KnownStacks {
+    pub fn stacks(self, letters: Letters, between: Vec<&str>) -> KnownStacks {
         let [root, outer, inner] = CHAIN;
         KnownStacks {
-            marker: marker.into(),
+            marker: letters.to_string(),
             callers: [root, outer].into_iter().chain(between).chain([inner]).map(String::from).collect(),
             leaves: LEAVES.map(|role| Leaf { role: role.into(), calls: 0 }).into(),
             warm_up_leaf: Some(WARM_UP_LEAF.into()),
@@ -67,6 +63,7 @@ impl Spin {
             late_library: folder.join(format!("libst-cpu-{marker}.so")),
             lifetime: self.lifetime,
             parent: None,
+            profiles_itself: self.profiles_itself,
         };
         without_profiler(&mut command).arg(serde_json::to_string(&job)?);
         let always_called = CHAIN.map(String::from).into();
@@ -142,6 +139,7 @@ impl Control for StackProcess {
                 cpu::Event::Signalled { profiling, alarm } => {
                     self.truth.signals = Some(HandledSignals { profiling, alarm });
                 }
+                cpu::Event::Profiled(session) => self.truth.own_session = Some(session),
                 cpu::Event::Resting => events.push(Event::Resting),
             }
         }
@@ -155,6 +153,7 @@ impl Control for StackProcess {
                 self.spin_ends = Some(Instant::now() + self.length);
                 self.write_cue(cpu::Cue::Spin)
             }
+            Cue::Resume => Ok(()),
             Cue::Exit => {
                 self.spin_ends = None;
                 self.write_cue(cpu::Cue::Exit)

@@ -4,9 +4,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::python::{perf_files, script};
-use super::stack_process::new_marker;
-use super::{Conduct, Prepared, Spin, Workload};
+use super::python::{marker_of, perf_files, script};
+use super::{Conduct, Letters, Prepared, Spin, Workload};
 use crate::record::truth::{ChildStart, Code, KnownStacks, Leaf, Truth};
 
 /// The data loader's workers run the first of these, and the main process the other two.
@@ -28,14 +27,19 @@ impl Workload for Training<'_> {
     }
 
     fn prepare(&self, folder: &Path) -> io::Result<Vec<Prepared>> {
-        let marker = String::from_utf8_lossy(&new_marker(folder)).into_owned();
+        let letters = Letters::fresh();
         let stacks = KnownStacks {
             leaves: LEAVES.map(|role| Leaf { role: role.into(), calls: 0 }).into(),
             code: Code::PythonOnLibrary,
-            ..self.spin.stacks(&marker, Vec::new())
+            ..self.spin.stacks(letters, Vec::new())
         };
-        let truth = Truth { stacks: Some(stacks), child: Some(ChildStart::ForkOnly), ..Truth::default() };
-        let command = script(self.interpreter, folder, include_str!("scripts/training.py"), &marker)?;
+        let truth = Truth {
+            marker: Some(marker_of(letters)),
+            stacks: Some(stacks),
+            child: Some(ChildStart::ForkOnly),
+            ..Truth::default()
+        };
+        let command = script(self.interpreter, folder, include_str!("scripts/training.py"), letters)?;
         Ok(vec![self.spin.prepare(folder, command, truth)?])
     }
 
@@ -45,6 +49,6 @@ impl Workload for Training<'_> {
 }
 
 /// The command of a process that takes the same orders as our native GPU workload, and gives the same account.
-pub(super) fn launching(interpreter: &Path, folder: &Path) -> io::Result<Command> {
-    script(interpreter, folder, include_str!("scripts/launches.py"), "launches")
+pub(super) fn launching(interpreter: &Path, folder: &Path, letters: Letters) -> io::Result<Command> {
+    script(interpreter, folder, include_str!("scripts/launches.py"), letters)
 }

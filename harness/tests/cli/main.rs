@@ -3,7 +3,9 @@
 #![allow(clippy::unwrap_used, clippy::indexing_slicing, clippy::panic, reason = "helpers of tests")]
 
 mod agents;
+mod backends;
 mod bad_input;
+mod beside;
 #[path = "../common/mod.rs"]
 mod common;
 mod controls;
@@ -27,6 +29,7 @@ mod memory;
 mod node;
 mod planted;
 mod qualify;
+mod queries;
 mod released;
 mod replay;
 mod run;

@@ -50,7 +50,7 @@ fn a_crash_leaves_what_was_recorded() {
 fn a_hang_is_named_at_the_timeout() {
     let run =
         run(&mut simulated("--plant hang --timeout 5s")).exits(1).has("workload.ran", "fail workload.hung");
-    assert!(run.observed("workload.ran").contains("selftest-lane"));
+    assert!(run.observed("workload.ran").contains("st_gpu_"));
 }
 
 #[test]

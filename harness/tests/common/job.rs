@@ -37,6 +37,9 @@ pub fn job(api: Api, shape: Shape, kernel: Kernel, beats: u64) -> Job {
         checks_listening: false,
         sample_every: time_limit,
         journal: Default::default(),
+        marker: None,
+        pauses: false,
+        own_session: None,
     }
 }
 

@@ -196,3 +196,30 @@ pub fn vendor(folder: &Path, definitions: &[&str]) -> PathBuf {
 pub fn broken_library(folder: &Path) -> PathBuf {
     compile(include_str!("../../../ci/broken/library.c"), folder.join("libbroken.so"), &["-shared", "-fPIC"])
 }
+
+/// Builds a library that adds a line `process;kernel 1` to the file `spool` for one in every `KEEPS` kernels.
+pub fn spooling_library(folder: &Path) -> PathBuf {
+    let spool = folder.join("spool");
+    let on_init = format!("ON_INIT=dup2(open({spool:?}, O_WRONLY | O_APPEND | O_CREAT, 0666), 99)");
+    let on_record = r#"ON_RECORD=static int seen; extern char *program_invocation_short_name;
+        int keeps = atoi(getenv("KEEPS") ?: "1");
+        if (keeps && seen++ % keeps == 0) dprintf(99, "%s;%s 1\n", program_invocation_short_name, ((char **)record)[13])"#;
+    vendor(
+        folder,
+        &["SUBSCRIBES", "ACTIVITY", "READS", "ON_EXIT=flush()", &on_init, &on_record.replace('\n', " ")],
+    )
+}
+
+/// A shell script that runs `on_stop` at SIGINT, and takes `${pid}` and `${marker}`. There `chain` prints the three
+/// leaves' stacks with these counts, after the marker.
+pub fn script_agent(on_stop: &str) -> [String; 6] {
+    let script = format!(
+        r#"marker=$2 s=selftest_$(cut -c8- /proc/$1/comm)_
+        stack() {{ echo "$marker;$s""root;$s""outer;$s""inner;$s$1 $2"; }}
+        chain() {{ stack major $1; stack middle $2; stack minor $3; }}
+        stop() {{ {on_stop}; exit; }}
+        trap stop INT
+        while :; do sleep 0.05; done"#
+    );
+    ["sh", "-c", &script, "sh", "${pid}", "${marker}"].map(String::from)
+}

@@ -14,6 +14,8 @@ macro_rules! tests {
 }
 
 mod agents;
+mod backends;
+mod beside;
 mod broken;
 mod ci_gpu;
 #[path = "../common/mod.rs"]
@@ -88,6 +90,8 @@ fn main() -> std::process::ExitCode {
     ];
     let tests = [
         tests,
+        backends::tests(),
+        beside::tests(),
         broken::tests(),
         ci_gpu::tests(),
         controls::tests(),

@@ -102,9 +102,9 @@ fn it_is_seen_sampling_at_the_described_rate() -> Result<(), Missing> {
 
 fn it_matches_each_record_with_its_launch() -> Result<(), Missing> {
     let log = traced(Shape::Steady, Kernel::Tick, &[])?;
-    assert_eq!(lines_with(&log, &["Kernel activity: graphId=0 ", "name=selftest_tick,"]), 100, "{log}");
+    assert_eq!(lines_with(&log, &["Kernel activity: graphId=0 ", "name=selftest_tick_"]), 100, "{log}");
     let log = traced(Shape::Graph { kernels: 4 }, Kernel::Tick, &[])?;
-    assert_eq!(lines_with(&log, &["Kernel activity: graphId=1 ", "name=selftest_tick,"]), 400, "{log}");
+    assert_eq!(lines_with(&log, &["Kernel activity: graphId=1 ", "name=selftest_tick_"]), 400, "{log}");
     Ok(())
 }
 

@@ -1,6 +1,6 @@
 //! What the device can run: `cuda/kernels/kernels.cu`, compiled for the host.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::{CStr, CString, c_void};
 
 unsafe extern "C" {
     fn selftest_tick(executed: *mut u64);
@@ -33,8 +33,13 @@ unsafe fn spin([executed, length_ns]: Arguments) {
 }
 
 impl Function {
+    /// A kernel is known by the start of its name, since a module may give it a longer one. Like the driver's, the
+    /// name is never freed.
     pub fn named(name: &str) -> Option<&'static Self> {
-        FUNCTIONS.iter().find(|function| function.name.to_bytes() == name.as_bytes())
+        let known =
+            FUNCTIONS.iter().find(|function| name.as_bytes().starts_with(function.name.to_bytes()))?;
+        let name = Box::leak(CString::new(name).ok()?.into_boxed_c_str());
+        Some(Box::leak(Box::new(Self { name, ..*known })))
     }
 
     /// Copies the arguments, so that the caller may reuse its own at once.

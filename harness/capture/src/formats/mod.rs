@@ -1,5 +1,6 @@
 //! The table of formats. To add one, write a file with its reader and its `SPEC`, and list it here.
 
+pub mod counts;
 pub mod folded;
 pub mod nsys;
 pub mod otlp;
@@ -41,4 +42,5 @@ formats! {
     Nsys => nsys::SPEC,
     Rocpd => rocpd::SPEC,
     Timemory => timemory::SPEC,
+    Counts => counts::SPEC,
 }

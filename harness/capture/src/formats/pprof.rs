@@ -38,6 +38,26 @@ fn read(path: &Path) -> Result<Trace, Error> {
 
 /// The input may be gzipped.
 pub fn read_pprof(input: impl Read) -> Result<Capture, Error> {
+    Ok(read_column(input, cpu_column)?.0)
+}
+
+/// The stacks of a profile, by what their counts stand for.
+#[derive(Debug)]
+pub enum Weighed {
+    Counts(Capture),
+    Nanoseconds(Capture),
+}
+
+/// Reads a profile that a backend has merged. That loses the period, so time cannot be turned into samples here.
+pub fn read_weighed_pprof(input: impl Read) -> Result<Weighed, Error> {
+    let (capture, column) = read_column(input, count_or_time_column)?;
+    Ok(if column.is_time { Weighed::Nanoseconds(capture) } else { Weighed::Counts(capture) })
+}
+
+fn read_column(
+    input: impl Read,
+    choose: fn(Message, &Table) -> Result<Column, Error>,
+) -> Result<(Capture, Column), Error> {
     let bytes = input::message(input)?;
     if bytes.is_empty() {
         return Err(Error::Empty);
@@ -53,7 +73,7 @@ pub fn read_pprof(input: impl Read) -> Result<Capture, Error> {
     if tables.strings.is_empty() {
         return Err(Error::Truncated("the profile has no string table".into()));
     }
-    let column = cpu_column(profile, &tables.strings)?;
+    let column = choose(profile, &tables.strings)?;
     let mut counter = StackCounter::default();
     for sample in profile.messages(2) {
         let sample = sample?;
@@ -70,13 +90,30 @@ pub fn read_pprof(input: impl Read) -> Result<Capture, Error> {
         stack.count = column.weight.samples(value)?;
         counter.add(stack)?;
     }
-    counter.into_profile()
+    Ok((counter.into_profile()?, column))
 }
 
 /// Which of a sample's values stands for its time on a CPU.
 struct Column {
     index: usize,
     weight: Weight,
+    is_time: bool,
+}
+
+fn count_or_time_column(profile: Message, strings: &Table) -> Result<Column, Error> {
+    if profile.messages(2).next().is_none() {
+        return Err(Error::Empty);
+    }
+    let mut time = None;
+    for (index, value_type) in profile.messages(1).enumerate() {
+        match &*strings.text(value_type?.integer(2)?)? {
+            "count" => return Ok(Column { index, weight: Weight::ONE, is_time: false }),
+            "nanoseconds" => time = time.or(Some(index)),
+            _ => {}
+        }
+    }
+    let index = time.ok_or_else(|| Error::Malformed("it has neither counts nor nanoseconds".into()))?;
+    Ok(Column { index, weight: Weight::ONE, is_time: true })
 }
 
 /// A plain count has the least weight, so it is preferred to one derived from the period.
@@ -87,7 +124,7 @@ fn cpu_column(profile: Message, strings: &Table) -> Result<Column, Error> {
         if let Some(weight) = Weight::of(strings, value_type?, period)?
             && best.as_ref().is_none_or(|best| weight < best.weight)
         {
-            best = Some(Column { index, weight });
+            best = Some(Column { index, weight, is_time: false });
         }
     }
     best.ok_or_else(|| {

@@ -23,6 +23,8 @@ impl Period {
 pub struct Weight(u64);
 
 impl Weight {
+    pub const ONE: Self = Self(1);
+
     /// Gives `None` if the values measure something else, such as memory or time spent waiting.
     pub fn of(strings: &Table, value_type: Message, period: Period) -> Result<Option<Self>, Error> {
         let kind = strings.text(value_type.integer(1)?)?;
@@ -31,7 +33,7 @@ impl Weight {
         let period_unit = strings.text(period.unit)?;
         let is_waiting = period_kind.contains("wall") || period_kind.contains("off");
         Ok(match (&*kind, &*unit) {
-            ("samples", "count") if !is_waiting => Some(Self(1)),
+            ("samples", "count") if !is_waiting => Some(Self::ONE),
             ("cpu", _) if period_kind == kind && period_unit == unit && period.length > 0 => {
                 Some(Self(period.length))
             }

@@ -1,5 +1,6 @@
 //! `selftest gpu`: finds the GPU and the profiler, and sets the bounds of the trials.
 
+mod meetings;
 mod order;
 mod trials;
 
@@ -23,10 +24,12 @@ use crate::plan::WorkloadChoice;
 use crate::plan::gpu::Plan;
 use crate::record::gpu::{AgentLimit, Evidence, MemoryLimits, Obstacle};
 use crate::record::profiler::{ProfilerObstacle, Setup};
+use crate::record::query::AgentStop;
 use crate::record::{Run, Stop};
 use crate::trial::Runner;
 use crate::trial::limits::AgentMargin;
 use crate::units::Bytes;
+use crate::workload::Letters;
 
 /// A running agent is left this share of its limit, or half of the room that it had if that is less.
 const AGENT_MARGIN: f64 = 0.2;
@@ -118,6 +121,8 @@ fn run_in(
         agent: found.as_ref().and_then(|found| found.as_ref().ok()),
         launcher,
         slowest_start_and_exit: None,
+        letters: Letters::fresh(),
+        agent_stop: AgentStop::Early,
     };
     let mut campaign = GpuCampaign::new(trials, found.as_ref(), &mut evidence, watcher);
     let outcome = campaign.run_trials();

@@ -8,6 +8,7 @@ use std::time::Duration;
 use selftest_bpf::Probes;
 
 use super::Found;
+use super::meetings::Meetings;
 use super::trials::GpuTrials;
 use crate::campaign::cpu::CpuCampaign;
 use crate::campaign::launcher::{self, Bisect};
@@ -19,6 +20,7 @@ use crate::judge::launcher::breaks;
 use crate::plan::gpu::{LONGEST_REPEATED, MOST_REPEATS, PAIRS_PER_REPEAT};
 use crate::plan::{Arm, Purpose};
 use crate::record::gpu::{Evidence, SaidInLog};
+use crate::record::query::AgentStop;
 use crate::record::trial::TrialRecord;
 use crate::record::{Ending, Stage, Stop};
 use crate::trial::Progress;
@@ -73,10 +75,33 @@ impl<'a> GpuCampaign<'a> {
             log::info!("noise has left a check open, so the run measures again");
             self.measure(PAIRS_PER_REPEAT)?;
         }
-        match log {
-            Some(log) => self.read_log(&log),
-            None => Ok(()),
+        if let Some(log) = log {
+            self.read_log(&log)?;
         }
+        if needs::measuring(plan, self.evidence) {
+            self.stopping_trial()?;
+            self.meetings()?;
+        }
+        Ok(())
+    }
+
+    fn stopping_trial(&mut self) -> Result<(), Halt> {
+        let is_ours_to_stop = self.trials.agent.is_some_and(|found| found.program().is_some());
+        if !is_ours_to_stop || !self.trials.plan.stops_agent() {
+            return Ok(());
+        }
+        let trial = self.record_trial(Purpose::Stopping, Arm::Profiled, None)?;
+        go_on_unless_stopped([&*self.evidence.stopping.insert(trial)])
+    }
+
+    fn meetings(&mut self) -> Result<(), Halt> {
+        let plan = self.trials.plan;
+        let Some(second) = &plan.beside else { return Ok(()) };
+        (self.watcher)(step_name(Purpose::Meeting, Arm::Profiled), self.time_done, None);
+        let probes = if plan.probes_pc_samples() { campaign::load_probes().ok() } else { None };
+        let trials = Meetings { main: &self.trials, setup: &self.evidence.setup, probes: probes.as_ref() }
+            .run(second)?;
+        go_on_unless_stopped(self.evidence.beside.insert(trials).iter())
     }
 
     /// The probes are loaded meanwhile, since that takes as long as this trial, which is not timed.
@@ -164,7 +189,7 @@ impl<'a> GpuCampaign<'a> {
 
     fn measure(&mut self, pairs: u32) -> Result<(), Halt> {
         let plan = self.trials.plan;
-        self.trial(Purpose::Long, Arm::Profiled, None)?;
+        self.long_trial()?;
         for pair in 0..pairs {
             // The arm that goes first alternates too, so that drift favours neither.
             let arms =
@@ -180,6 +205,18 @@ impl<'a> GpuCampaign<'a> {
             self.trial(Purpose::Long, Arm::Baseline, None)?;
         }
         Ok(())
+    }
+
+    fn long_trial(&mut self) -> Result<(), Halt> {
+        let trial = self.record_trial(Purpose::Long, Arm::Profiled, None)?;
+        if !trial.needs_patience() {
+            return self.keep(trial);
+        }
+        log::info!(
+            "the output did not arrive once the agent was stopped, so it is left running in a second trial"
+        );
+        self.trials.agent_stop = AgentStop::AfterWaiting;
+        self.trial(Purpose::Long, Arm::Profiled, None)
     }
 
     fn trial(&mut self, purpose: Purpose, arm: Arm, probes: Option<&RefCell<Probes>>) -> Result<(), Halt> {
@@ -243,6 +280,8 @@ fn step_name(purpose: Purpose, arm: Arm) -> &'static str {
         (Purpose::Probed, _) => "witness trial",
         (Purpose::Long, Arm::Profiled) => "long trial",
         (Purpose::Long, Arm::Baseline) => "long trial without the profiler",
+        (Purpose::Meeting, _) => "beside the second profiler",
+        (Purpose::Stopping, _) => "before the agent starts, and after it stops",
         (Purpose::Round, _) => "timing rounds",
         (Purpose::Confirming, _) => "more kernels, to see whether memory levels off",
     }
@@ -252,6 +291,13 @@ fn step_name(purpose: Purpose, arm: Arm) -> &'static str {
 fn may_be_our_uretprobe(ending: &Ending) -> bool {
     let Ending::Died { stage: Stage::Starting, status } = ending else { return false };
     ["SIGSEGV", "SIGILL", "SIGSYS"].contains(&status.as_str())
+}
+
+fn go_on_unless_stopped<'a>(trials: impl IntoIterator<Item = &'a TrialRecord>) -> Result<(), Halt> {
+    match trials.into_iter().find_map(|trial| trial.ending.stop()) {
+        Some(stop) => Err(Halt::Stopped(stop)),
+        None => Ok(()),
+    }
 }
 
 fn go_on_after(ending: &Ending) -> Result<(), Halt> {

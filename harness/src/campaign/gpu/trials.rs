@@ -7,19 +7,23 @@ use std::time::Duration;
 
 use selftest_bpf::Probes;
 use selftest_protocol::injection::{Recording, Task};
+use selftest_protocol::workload::Subscribes;
 
 use crate::delivery::queue::Queue;
 use crate::host::cgroup::CgroupParent;
 use crate::host::found_agent::FoundAgent;
-use crate::plan::gpu::Plan;
+use crate::plan::gpu::{LEAST_SHARE_OF_PROMISE, Plan};
 use crate::plan::{Arm, Purpose};
 use crate::profiler::launcher::LauncherConfig;
+use crate::profiler::query::Subject;
 use crate::profiler::{Agent, KernelSource, Library};
+use crate::record::query::AgentStop;
 use crate::record::trial::TrialRecord;
-use crate::trial::attachment::{AttachedAgent, Attachment, Injection};
+use crate::trial::attachment::{AttachedAgent, AttachedQuery, Attachment, Injection};
 use crate::trial::limits::{AgentMargin, Limits};
 use crate::trial::{LibraryProbing, Progress, Runner, Trial};
 use crate::units::Bytes;
+use crate::workload::Letters;
 use crate::workload::kernels::Kernels;
 
 /// The limits that are the same for every trial of a run.
@@ -32,6 +36,7 @@ pub struct Bounds {
 }
 
 /// Puts together and runs the trials of one plan on one GPU.
+#[derive(Clone)]
 pub struct GpuTrials<'a> {
     pub plan: &'a Plan,
     pub runner: Runner<'a>,
@@ -44,6 +49,9 @@ pub struct GpuTrials<'a> {
     pub launcher: Option<LauncherConfig>,
     /// The longest that the workload has taken to start and exit, with no launcher in front of it.
     pub slowest_start_and_exit: Option<Duration>,
+    /// The trials share these, so that their kernels are compiled only once. One that is asked about has its own.
+    pub letters: Letters,
+    pub agent_stop: AgentStop,
 }
 
 impl<'a> GpuTrials<'a> {
@@ -54,12 +62,37 @@ impl<'a> GpuTrials<'a> {
         probes: Option<&RefCell<Probes>>,
         on_progress: &mut dyn FnMut(Progress),
     ) -> io::Result<TrialRecord> {
+        let record =
+            self.run_with(vec![self.attachment(purpose, arm)], None, (purpose, arm), probes, on_progress)?;
+        if record.launches().is_empty() {
+            self.slowest_start_and_exit = self.slowest_start_and_exit.max(Some(record.start_and_exit));
+        }
+        Ok(record)
+    }
+
+    pub fn run_with(
+        &self,
+        attachments: Vec<Attachment>,
+        own_session: Option<Subscribes>,
+        (purpose, arm): (Purpose, Arm),
+        probes: Option<&RefCell<Probes>>,
+        on_progress: &mut dyn FnMut(Progress),
+    ) -> io::Result<TrialRecord> {
         let parts = &self.runner.folder.parts;
-        let torch_in = self.torch_in.as_deref();
-        let kernels =
-            Kernels { plan: self.plan, purpose, arm, parts, device: self.device, cpus: self.cpus, torch_in };
+        let is_asked_about = attachments.iter().any(|attachment| attachment.query.is_some());
+        let kernels = Kernels {
+            plan: self.plan,
+            purpose,
+            arm,
+            parts,
+            device: self.device,
+            cpus: self.cpus,
+            torch_in: self.torch_in.as_deref(),
+            letters: if is_asked_about { Letters::fresh() } else { self.letters },
+            own_session,
+        };
         let trial = Trial {
-            attachments: vec![self.attachment(purpose, arm)],
+            attachments,
             limits: self.limits(purpose),
             library_probing: probes.map(|probes| LibraryProbing {
                 probes,
@@ -70,11 +103,7 @@ impl<'a> GpuTrials<'a> {
             usual_start_and_exit: self.slowest_start_and_exit,
             ..Trial::new(purpose, arm, &kernels)
         };
-        let record = self.runner.run(trial, on_progress)?;
-        if record.launches().is_empty() {
-            self.slowest_start_and_exit = self.slowest_start_and_exit.max(Some(record.start_and_exit));
-        }
-        Ok(record)
+        self.runner.run(trial, on_progress)
     }
 
     fn limits(&self, purpose: Purpose) -> Limits<'a> {
@@ -91,7 +120,7 @@ impl<'a> GpuTrials<'a> {
         }
     }
 
-    fn attachment(&self, purpose: Purpose, arm: Arm) -> Attachment<'a> {
+    pub fn attachment(&self, purpose: Purpose, arm: Arm) -> Attachment<'a> {
         let agent = self.agent_beside(purpose, arm);
         if arm == Arm::Baseline {
             return Attachment { agent, ..Attachment::default() };
@@ -103,7 +132,14 @@ impl<'a> GpuTrials<'a> {
             agent,
             library: self.injection(purpose),
             launcher: self.launcher.clone(),
-            reads_output: !has_only_stacks && !purpose.launches_faster_than_asked(),
+            query: self.query(purpose),
+            reads_output: match purpose {
+                // Without a library, its stacks are all that can show that it works.
+                Purpose::Meeting => !has_only_stacks || matches!(profiler.library, Library::None),
+                _ => {
+                    !has_only_stacks && !purpose.launches_faster_than_asked() && purpose != Purpose::Stopping
+                }
+            },
             ..Attachment::of(profiler)
         };
         // Our folder must stay first on the library path, whatever the description puts there.
@@ -113,11 +149,24 @@ impl<'a> GpuTrials<'a> {
         attachment
     }
 
+    fn query(&self, purpose: Purpose) -> Option<AttachedQuery<'a>> {
+        let query = self
+            .plan
+            .profiler
+            .query_for(Subject::Kernels)
+            .filter(|_| matches!(purpose, Purpose::Long | Purpose::Meeting))?;
+        let fewest_kernels = self.plan.launches_promised(purpose).map(|most| most * LEAST_SHARE_OF_PROMISE);
+        Some(AttachedQuery {
+            fewest_kernels,
+            ..AttachedQuery::about(Subject::Kernels, query, self.agent_stop)
+        })
+    }
+
     fn agent_beside(&self, purpose: Purpose, arm: Arm) -> Option<AttachedAgent<'a>> {
         let agent = self.plan.profiler.agent.as_ref()?;
         let found = self.agent?;
         if let Some(collector) = agent.collector {
-            if purpose != Purpose::Long || arm != Arm::Profiled {
+            if !matches!(purpose, Purpose::Long | Purpose::Stopping) || arm != Arm::Profiled {
                 return None;
             }
             return Some(AttachedAgent {
@@ -154,7 +203,7 @@ impl<'a> GpuTrials<'a> {
                 };
                 Injection { file: ours, task: Some(Task::Record(recording)) }
             }
-            Library::File(file) if purpose == Purpose::Probed => {
+            Library::File(file) if matches!(purpose, Purpose::Probed | Purpose::Meeting) => {
                 Injection { file: ours, task: Some(Task::Forward(file.clone())) }
             }
             Library::File(file) => Injection { file: file.clone(), task: None },

@@ -7,13 +7,12 @@ use super::{Maker, ProfilerOptions};
 use crate::cli::Mistake;
 use crate::cli::plant::Site;
 use crate::profiler::Agent;
-use crate::profiler::description::{Description, Kind};
+use crate::profiler::description::{Description, FLUSH_WITHIN, Kind};
 use crate::profiler::reference::Collector;
 use crate::profiler::template::{Template, Variable};
 
 const AGENT_READY_WITHIN: Duration = Duration::from_secs(15);
 const LAUNCHER_READY_WITHIN: Duration = Duration::from_secs(60);
-const FLUSH_WITHIN: Duration = Duration::from_secs(10);
 /// Agents promise to stay under this share of a CPU when there are no kernels.
 const IDLE_CPU_SHARE: f64 = 0.01;
 
@@ -37,7 +36,11 @@ impl ProfilerOptions {
             pid: self.agent_pid,
             command,
             // A path says that this executable is meant, and not one that is running.
-            process_name: if self.profiler_path.is_some() { None } else { description.process_name.clone() },
+            process_names: if self.profiler_path.is_some() {
+                Vec::new()
+            } else {
+                description.process_names.clone()
+            },
             unwinds: description.unwinds,
             samples_per_sec: self.samples_per_sec.or(description.samples_per_sec.map(NonZeroU32::get)),
             samples_by: description.samples_by,

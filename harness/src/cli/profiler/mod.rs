@@ -1,7 +1,9 @@
 //! The options that say which profiler is under test.
 
 mod agent;
+mod beside;
 mod library;
+mod query;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -10,7 +12,9 @@ use clap::{Args, value_parser};
 use selftest_protocol::INJECTION_VARIABLE;
 use selftest_protocol::cpu::Shape;
 
+pub use self::beside::BesideOptions;
 pub use self::library::LibraryOptions;
+pub use self::query::BackendOptions;
 use super::description::read_description;
 use super::plant::{self, Plant, Site};
 use super::{Mistake, Switch, parse_path};
@@ -18,6 +22,7 @@ use crate::campaign::version;
 use crate::plan::WorkloadChoice;
 use crate::plan::cpu::{CpuPlan, CpuScenario, SAMPLING_RATES};
 use crate::profiler::description::{Description, Unwinds};
+use crate::profiler::query::Subject;
 use crate::profiler::{Agent, MemoryPromise, Profiler, reference};
 use crate::units::parse_count;
 
@@ -50,6 +55,10 @@ pub struct ProfilerOptions {
     #[arg(help = format!("Plant faults in the reference profiler. {}", plant::FAULTS))]
     #[arg(long, value_name = "FAULT", value_parser = plant::parse, value_delimiter = ',')]
     plant: Vec<Plant>,
+
+    /// Not every command takes these.
+    #[arg(skip)]
+    backend: BackendOptions,
 }
 
 /// Whose profiler the options choose.
@@ -64,6 +73,11 @@ impl ProfilerOptions {
     /// `--profiler NAME`, and no other option.
     pub fn named(name: &str) -> Self {
         Self { profiler: Some(name.into()), ..Self::default() }
+    }
+
+    #[must_use]
+    pub fn with_backend(&self, backend: &BackendOptions) -> Self {
+        Self { backend: backend.clone(), ..self.clone() }
     }
 
     /// The plain chain under this profiler, for its default length.
@@ -107,7 +121,13 @@ impl ProfilerOptions {
             return Err(Mistake::PlantNeedsKernels(plant.text.clone()));
         }
         match self.for_gpu(options) {
-            Err(Mistake::NoLibrary(_)) => Ok(self.for_cpu()?.profiler),
+            Err(Mistake::NoLibrary(_)) => {
+                let mut profiler = self.for_cpu()?.profiler;
+                if let Some(query) = &mut profiler.query {
+                    query.subjects.retain(|subject| *subject == Subject::Samples);
+                }
+                Ok(profiler)
+            }
             outcome => outcome,
         }
     }
@@ -124,6 +144,7 @@ impl ProfilerOptions {
             shape: Shape::Plain,
             frame_pointers,
             duration: CpuPlan::sized_for(agent),
+            beside: None,
         }
     }
 
@@ -165,6 +186,7 @@ impl ProfilerOptions {
     fn profiler(&self, mut description: Description, maker: Maker) -> Result<Profiler, Mistake> {
         description.workload_env.remove(INJECTION_VARIABLE);
         Ok(Profiler {
+            query: self.backend.take_query(&mut description, maker, self.agent_pid.is_some())?,
             agent: self.agent(&description, maker)?,
             memory: match (maker, description.memory_cap) {
                 (Maker::Us, _) => MemoryPromise::Flat,

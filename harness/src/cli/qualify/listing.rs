@@ -9,6 +9,7 @@ use crate::plan::cpu::CpuScenario;
 use crate::plan::doctor::NodePlan;
 use crate::plan::gpu::{MOST_REPEATS, Plan};
 use crate::plan::qualify::QualifyPlan;
+use crate::profiler::query::{Place, Query, Subject};
 use crate::profiler::{Agent, Library};
 use crate::report::qualification::scenario_name;
 use crate::report::terminal::page::{BOLD, LABEL, Page};
@@ -83,12 +84,14 @@ fn doctor_step(plan: &NodePlan) -> Step {
 
 fn cpu_step(CpuScenario { profiler, plan }: &CpuScenario) -> Step {
     let length = units::duration(plan.duration);
+    let mut starts = vec![
+        format!("the CPU workload, briefly without the profiler and for {length} under it"),
+        agent(&plan.agent),
+    ];
+    starts.extend(profiler.query_for(Subject::Samples).map(asking));
     Step {
         scenario: format!("cpu {}", profiler.name),
-        starts: vec![
-            format!("the CPU workload, briefly without the profiler and for {length} under it"),
-            agent(&plan.agent),
-        ],
+        starts,
         attaches: vec![
             "BPF probes that watch the profiler sample the workload's pids, if BPF is allowed".into(),
         ],
@@ -117,6 +120,8 @@ fn gpu_step(plan: &Plan) -> Step {
         None => {}
     }
 
+    starts.extend(profiler.query_for(Subject::Kernels).map(asking));
+
     let mut attaches = Vec::new();
     match &profiler.library {
         Library::None => {}
@@ -138,7 +143,8 @@ fn agent(agent: &Agent) -> String {
     let command = masked(&words.collect::<Vec<_>>().join(" "));
     let listens = agent.output.as_ref().is_some_and(|output| output.path.is_none());
     let receiver = if listens { ", and a receiver for it on loopback" } else { "" };
-    match (&agent.process_name, agent.launcher) {
+    let names = Some(agent.process_names.join(" or ")).filter(|names| !names.is_empty());
+    match (names, agent.launcher) {
         _ if agent.is_optional => "the reference sampler, if BPF is allowed".into(),
         (_, Some(_)) => {
             format!(
@@ -151,6 +157,16 @@ fn agent(agent: &Agent) -> String {
         }
         (None, _) => format!("{command}{receiver}"),
     }
+}
+
+fn asking(query: &Query) -> String {
+    let what = match &query.place {
+        Place::Command { words, .. } => {
+            masked(&words.iter().map(ToString::to_string).collect::<Vec<_>>().join(" "))
+        }
+        Place::Backend(_) => format!("read-only requests to {}", query.place),
+    };
+    format!("{what}, until the output has arrived or {} has passed", units::duration(query.within))
 }
 
 fn output(agent: &Agent) -> Option<String> {

@@ -10,10 +10,11 @@ use clap::Args;
 
 use super::baseline::BaselineOptions;
 use super::output::OutputOptions;
+use super::profiler::BackendOptions;
 use super::progress::Progress;
 use super::require::RequireOptions;
 use super::streams::{print, say};
-use super::{Error, parse_timeout};
+use super::{Error, Mistake, parse_timeout};
 use crate::campaign;
 use crate::campaign::qualify::Follower;
 use crate::host::cgroup;
@@ -41,6 +42,9 @@ pub struct Options {
     /// Deadline for the whole command [default: each scenario's own, derived from its plan]
     #[arg(long, value_name = "T", value_parser = parse_timeout)]
     timeout: Option<Duration>,
+
+    #[command(flatten)]
+    backend: BackendOptions,
 
     #[command(flatten)]
     require: RequireOptions,
@@ -83,6 +87,10 @@ impl Options {
                 policy.required_checks.push(id);
             }
         }
+        if let Some(text) = &self.backend.backend {
+            policy.backend = Some(text.parse().map_err(Mistake::Backend)?);
+        }
+        policy.flush_within = self.backend.flush_within.or(policy.flush_within);
         let mut plan = QualifyPlan {
             policy,
             policy_file: self.policy.as_ref().map(|file| file.display().to_string()),

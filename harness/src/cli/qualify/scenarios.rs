@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::cli::profiler::{LibraryOptions, ProfilerOptions};
+use crate::cli::profiler::{BackendOptions, LibraryOptions, ProfilerOptions};
 use crate::cli::{Mistake, Switch};
 use crate::plan::WorkloadChoice;
 use crate::plan::doctor::NodePlan;
@@ -32,9 +32,13 @@ pub fn add_all(plan: &mut QualifyPlan) -> Result<(), Mistake> {
 }
 
 fn add(plan: &mut QualifyPlan, given: &str) -> Result<(), Mistake> {
-    let options = ProfilerOptions::named(given);
-    let description = options.description(None)?;
+    let description = ProfilerOptions::named(given).description(None)?;
     let is_reference = given == reference::NAME;
+    // A policy may have a profiler that writes its own file beside the one that sends to its backend.
+    let backend = plan.policy.backend.as_ref().filter(|_| !is_reference && description.may_send_to_backend());
+    let backend =
+        BackendOptions { backend: backend.map(ToString::to_string), flush_within: plan.policy.flush_within };
+    let options = ProfilerOptions::named(given).with_backend(&backend);
     if plan.profiler_names.contains(&description.name) || description.name == reference::NAME && !is_reference
     {
         return Err(Mistake::NameIsTaken { given: given.into(), name: description.name });
@@ -81,6 +85,7 @@ fn on_each_gpu(QualifyPlan { policy, simulate, .. }: &QualifyPlan, profiler: &Pr
         gpu: GpuChoice::Index(0),
         allow_busy: false,
         timeout: None,
+        beside: None,
     }
 }
 
@@ -103,6 +108,11 @@ fn check(plan: &QualifyPlan) -> Result<(), Mistake> {
         if policy.max_stall.is_some() {
             return Err(Mistake::KeyNeedsGpuProfiler("max_stall"));
         }
+    }
+    let mut profilers =
+        plan.cpu.iter().map(|cpu| &cpu.profiler).chain(plan.gpu.iter().map(|gpu| &gpu.profiler));
+    if policy.backend.is_some() && profilers.all(|profiler| profiler.backend_in_words().is_none()) {
+        return Err(Mistake::NoProfilerForBackend);
     }
     if plan.gpu.iter().any(|scenario| Some(scenario.api) != plan.api()) {
         return Err(Mistake::MixedApis);

@@ -45,12 +45,12 @@ fn installed_built_ins(processes: &[Process]) -> Vec<InstalledProfiler> {
 fn installed(profiler: &Candidate, program: Option<&str>, processes: &[Process]) -> InstalledProfiler {
     InstalledProfiler {
         name: profiler.name.clone(),
-        program: program.or(profiler.process_name.as_deref()).and_then(find_program),
-        library: profiler.library_places.iter().find(|path| path.exists()).cloned(),
-        pids: match &profiler.process_name {
-            Some(name) => proc::running(processes, name),
-            None => Vec::new(),
+        program: match program {
+            Some(program) => find_program(program),
+            None => profiler.process_names.iter().find_map(|name| find_program(name)),
         },
+        library: profiler.library_places.iter().find(|path| path.exists()).cloned(),
+        pids: profiler.process_names.iter().flat_map(|name| proc::running(processes, name)).collect(),
     }
 }
 

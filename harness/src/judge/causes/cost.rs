@@ -10,6 +10,9 @@ causes! {
     /// The profiler held up one launch for longer than `--max-stall`, or than 10 ms without that flag.
     STALLS = "cost.stalled-launch", Observed,
         "Keep this profiler away from jobs that must answer in time, or raise --max-stall. A flush or an upload on the launching thread is the usual reason.";
+    /// After its agent or its session has stopped, a launch still takes longer than it did before that started.
+    COST_STAYS = "cost.stays", Observed,
+        "A job that has been profiled once goes on paying. Restart it when you have your profile.";
     /// The interval still spans the budget, or the machine's own stalls could explain a long launch.
     TOO_NOISY = "cost.too-noisy", Observed,
         "Run again on a quieter machine, or with a longer --duration.";

@@ -24,7 +24,7 @@ causes! {
         "Check that the library finds CUPTI and is switched on. Its own log is in trials.log, with --out DIR.";
     /// The library may use CUPTI in a way that a refused subscription cannot show.
     UNVERIFIABLE = "injection.unverifiable", Observed,
-        "Look for the kernel selftest_tick in the profiler's own output.";
+        "Look for a kernel whose name starts with selftest_tick in the profiler's own output, or have selftest do so with --backend or an [output] query.";
     /// CUPTI reported an error from its own threads. After a fatal one it records nothing more.
     CUPTI_ERROR = "injection.cupti-error", Observed,
         "Run again with the newest CUPTI that the driver supports. If it stays, send CUPTI's message and trials.log, from --out DIR, to NVIDIA.";
@@ -37,4 +37,7 @@ causes! {
     /// CUPTI had a subscriber already, and takes only one.
     SUBSCRIBER_CONFLICT = "injection.subscriber-conflict", Observed,
         "Do not run selftest under nsys, ncu or cuda-gdb, and take other GPU profilers out of LD_PRELOAD.";
+    /// Each of two profilers works alone, and one of them does not work beside the other.
+    BESIDE_CONFLICT = "beside.conflict", Observed,
+        "Use only one of the two on a job. Keep the one that runs all the time away from the jobs that use the other.";
 }

@@ -21,6 +21,7 @@ pub fn all() -> Vec<Cause> {
         workload::ALL,
         command::ALL,
         data::ALL,
+        backend::ALL,
         cost::ALL,
         policy::ALL,
         run::ALL,
@@ -101,6 +102,7 @@ macro_rules! causes {
 }
 
 mod agent;
+mod backend;
 mod command;
 mod cost;
 mod data;
@@ -119,6 +121,7 @@ mod test_words;
 mod workload;
 
 pub use self::agent::*;
+pub use self::backend::*;
 pub use self::command::*;
 pub use self::cost::*;
 pub use self::data::*;

@@ -39,7 +39,8 @@ const TESTED: [(&str, &str); 3] = [
          workload.oom-killed data.empty data.truncated-stacks run.timed-out run.interrupted check.not-reached
          check.not-applicable unknown host.limit-reached host.lockdown access.perf-paranoid command.failed
          command.over-memory-limit command.outlived command.child-not-followed command.only-waited workload.no-python
-         workload.no-torch data.no-python-frames agent.wrong-workload",
+         workload.no-torch data.no-python-frames agent.wrong-workload backend.unreachable backend.refused
+         backend.unknown-layout backend.no-node backend.no-run",
     ),
     (
         "simulator",
@@ -54,7 +55,7 @@ const TESTED: [(&str, &str); 3] = [
          data.too-many data.invented-frames qualify.too-few-gpus run.simulated controls.missed baseline.regressed cost.deferred
          workload.rate-missed data.no-report data.unresolved data.wrong-shares data.lost cost.over-budget
          memory.unbounded memory.growing memory.limit-too-small simulator.unsupported check.too-short
-         command.lost-variables",
+         command.lost-variables backend.late backend.query-failed cost.stays beside.conflict",
     ),
     (
         "recorded",

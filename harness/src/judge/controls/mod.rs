@@ -37,7 +37,7 @@ fn skip_unusable_checks(controls: &[Control], runs: &mut [Report]) {
         let observed = format!("it did not pass with no fault planted: {}", finding.observed);
         let skipped = Finding { status: Status::Skip, observed, ..finding.clone() };
         for (control, run) in controls.iter().skip(1).zip(&mut *later) {
-            if control.fault.is_none() {
+            if matches!(control.expects, Expectation::Pass | Expectation::Holds(_)) {
                 continue;
             }
             for check in run.checks.iter_mut().filter(|check| check.id == *id) {
@@ -86,7 +86,9 @@ fn relevant_check(expects: Expectation, run: &Report) -> Option<&Check> {
     }
     let name = match expects {
         Expectation::Pass => return decisive,
-        Expectation::Holds(check) | Expectation::Breaks { check, .. } => check,
+        Expectation::Holds(check) | Expectation::Breaks { check, .. } | Expectation::Warns { check, .. } => {
+            check
+        }
     };
     // A shortened run is inconclusive on its cost, which is beside the point, so the named check goes first.
     match run.checks.iter().find(|check| check.id.name() == name) {
@@ -105,9 +107,12 @@ fn finding(expects: Expectation, run: &Report) -> Finding {
     let untried = matches!(found.finding.status, Status::Skip | Status::Inconclusive)
         || NO_PC_SAMPLING_HERE.iter().any(|cause| found.finding.is(*cause));
 
-    if let Expectation::Breaks { check, cause: expected } = expects {
+    if let Expectation::Breaks { check, cause: expected } | Expectation::Warns { check, cause: expected } =
+        expects
+    {
         // What is missing from a node is no failure of it, so `host.ready` breaks as inconclusive.
-        let broke = found.finding.status == Status::Fail
+        let due = if matches!(expects, Expectation::Warns { .. }) { Status::Warn } else { Status::Fail };
+        let broke = found.finding.status == due
             || found.id == CheckId::HostReady && run.verdict == Verdict::Inconclusive;
         if broke && found.id.name() == check && cause(found) == Some(expected) {
             return Finding::pass(observed);
@@ -136,7 +141,9 @@ fn outcome(control: &Control, check: &Check, run: Option<&Report>) -> Outcome {
         cause: found.and_then(cause),
         elapsed_ms: run.map(|run| run.elapsed_ms),
     };
-    if let Expectation::Breaks { check: expected_check, cause } = control.expects {
+    if let Expectation::Breaks { check: expected_check, cause }
+    | Expectation::Warns { check: expected_check, cause } = control.expects
+    {
         outcome.expected_check = Some(expected_check);
         outcome.expected_cause = Some(cause);
         if run.is_some() {

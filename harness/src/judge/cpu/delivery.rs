@@ -1,15 +1,17 @@
 //! `cpu.delivered`
 
 use std::cmp::Ordering;
+use std::time::Duration;
 
 use super::probed::{self, ENOUGH_SAMPLES, WHOLE_SHARE};
 use super::stacks::{self, SortedStacks};
 use super::{CpuCase, rate};
-use crate::judge::causes;
 use crate::judge::launcher::Gpu;
 use crate::judge::launcher::symptom::fault;
 use crate::judge::stats::Estimate;
+use crate::judge::{causes, query};
 use crate::record::output::OutputError;
+use crate::record::query::{Found, QueryRecord};
 use crate::record::trial::TrialRecord;
 use crate::record::truth::{Code, KnownStacks};
 use crate::report::check::{Finding, Status};
@@ -19,6 +21,8 @@ use crate::units::count;
 /// The output may differ from the probes' count by this share, and by a few samples at the ends of the trial.
 const TICKS_TOLERANCE: f64 = 0.1;
 const TICKS_AT_THE_ENDS: f64 = 5.0;
+/// A workload uses no more CPU time than this before the probes are set on it.
+const STARTS_WITHIN: Duration = Duration::from_millis(100);
 /// An unwinder may go wrong now and then in a prologue. Beyond this share of the stacks it is a habit.
 const MOST_INVENTED_SHARE: f64 = 0.01;
 /// A leaf's share may be off by this many standard errors, and by a little more for the time between leaves.
@@ -30,6 +34,9 @@ pub fn delivered(case: CpuCase) -> Option<Finding> {
         return Some(causes::NOT_APPLICABLE.skip("its output cannot be read from the node"));
     }
     let trial = case.trial()?;
+    if let Some(asked) = case.query() {
+        return by_query(case, asked);
+    }
     let finding = match trial.trace()? {
         Ok(_) => of_stacks(case, case.known_stacks()?, &stacks::sort(case)?),
         Err(error) => unread(trial, error),
@@ -41,6 +48,59 @@ pub fn delivered(case: CpuCase) -> Option<Finding> {
         return Some(fault.finding);
     }
     Some(finding)
+}
+
+fn by_query(case: CpuCase, asked: &QueryRecord) -> Option<Finding> {
+    if let Some(finding) = query::unanswered(asked) {
+        return Some(finding);
+    }
+    let finding = match (asked.found?, stacks::sort(case)) {
+        (Found::Total(total), _) if total > 0 => of_total(case, total, asked.warm_up),
+        // Stacks that are not known to be this run's may still show what is wrong with them.
+        (found, Some(stacks)) if !found.is_nothing() || stacks.foreign > 0 => {
+            of_stacks(case, case.known_stacks()?, &stacks)
+        }
+        _ => return query::nothing(asked),
+    };
+    Some(query::with_arrival(asked, finding))
+}
+
+/// A total has the samples of the warm-up too, if the profiler was ready by then.
+fn of_total(case: CpuCase, total: u64, warm_up: Duration) -> Finding {
+    let delivered = format!("{} samples by its total", count(total as f64));
+    let total = total as f64;
+    if let Some(ticks) = probed::own_ticks(case).filter(|ticks| ticks.count > 0) {
+        let observed =
+            format!("{delivered}, of {} that the witness counted", count(ticks.since_start as f64));
+        let allowed = ticks.count as f64 * TICKS_TOLERANCE + TICKS_AT_THE_ENDS;
+        // An agent that was running may have sampled the workload before the probes were set.
+        let unseen = case.plan.agent.samples_per_sec.map_or(0.0, f64::from) * STARTS_WITHIN.as_secs_f64();
+        return if total < ticks.count as f64 - allowed {
+            causes::DATA_LOST.fail(observed)
+        } else if total > ticks.since_start as f64 + allowed + unseen {
+            causes::DATA_EXCESS.fail(observed)
+        } else if total < ticks.since_start as f64 - allowed * 2.0 || total < ENOUGH_SAMPLES as f64 {
+            causes::TOO_SHORT.inconclusive(observed)
+        } else {
+            Finding::pass(observed)
+        };
+    }
+    let (Some(rate), Some(promised)) = (case.plan.agent.samples_per_sec, case.samples_promised()) else {
+        return causes::NOT_OBSERVABLE
+            .inconclusive(format!("{delivered}, and nothing says how many were due"))
+            .with_fix("Give the agent's rate with --samples-per-sec, or run as root so that its samples are counted.");
+    };
+    let observed = format!("{delivered}, of {} that its rate promises", count(promised));
+    let without_warm_up = (total - f64::from(rate) * warm_up.as_secs_f64()).max(0.0);
+    match (rate::against_promise(case, total as u64), rate::against_promise(case, without_warm_up as u64)) {
+        (Some(Ordering::Less), _) => rate::held_to_promise(case, causes::DATA_LOST.fail(observed)),
+        (_, Some(Ordering::Greater)) => rate::held_to_promise(case, causes::DATA_EXCESS.fail(observed)),
+        (_, Some(Ordering::Less)) => {
+            causes::TOO_SHORT.inconclusive(format!("{observed}; they may be of the warm-up"))
+        }
+        _ if total < ENOUGH_SAMPLES as f64 => causes::TOO_SHORT.inconclusive(observed),
+        _ => Finding::pass(observed),
+    }
 }
 
 fn unread(trial: &TrialRecord, error: &OutputError) -> Finding {
@@ -102,6 +162,12 @@ fn lacks_python(case: CpuCase, stacks: &SortedStacks) -> Option<Finding> {
         count(named as f64)
     );
     Some(with_python_fix(case, causes::NO_PYTHON_FRAMES.fail(observed)))
+}
+
+/// A sampler with no Python unwinder may still run beside one that has. It must then deliver the samples that it takes.
+pub fn of_native_frames(case: CpuCase) -> Option<Finding> {
+    let samples = stacks::without_python(case)?;
+    Some(of_total(case, samples, Duration::ZERO))
 }
 
 fn with_python_fix(case: CpuCase, finding: Finding) -> Finding {

@@ -5,9 +5,10 @@ use selftest_bpf::Inventory;
 use super::{CpuCase, probed, stacks};
 use crate::judge::flame::{self, Sampled};
 use crate::judge::stats::Estimate;
-use crate::judge::{describe_program, logs};
+use crate::judge::{describe_program, logs, query};
 use crate::plan::WorkloadChoice;
 use crate::record::profiler::UsageSpan;
+use crate::record::query::Found;
 use crate::record::trial::TrialRecord;
 use crate::report::metrics::{Metric, Metrics};
 use crate::report::{Agent, CpuWorkload, Report, TitledFlame};
@@ -26,7 +27,7 @@ pub fn add_to(report: &mut Report, case: CpuCase) {
         report.notes.push("The agent kept running, so the baseline is not profiler-free.".into());
     }
     add_metrics(&mut report.metrics, case);
-    for trial in trials.iter() {
+    for trial in trials.iter().chain(trials.beside.iter().flat_map(|beside| beside.iter())) {
         report.logs.extend(logs::of_trial("CPU chain", trial));
     }
 }
@@ -84,6 +85,13 @@ fn add_metrics(metrics: &mut Metrics, case: CpuCase) {
     if let Some(stacks) = stacks::sort(case) {
         metrics.samples_delivered = counted(stacks.ours);
         metrics.stacks_correct_share = Estimate::share(stacks.whole, stacks.ours).and_then(Estimate::metric);
+    }
+    if let Some(asked) = case.query() {
+        if let Some(Found::Total(total)) = asked.found {
+            metrics.samples_delivered = counted(total);
+        }
+        // Where the kernels were asked for too, theirs is the time that stands.
+        metrics.seconds_to_arrive = metrics.seconds_to_arrive.or(query::seconds_to_arrive([asked]));
     }
     metrics.operations_run = case.truth().and_then(|truth| truth.operations).and_then(counted);
     let Some(trial) = case.trial() else { return };

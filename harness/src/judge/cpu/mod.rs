@@ -4,6 +4,7 @@ pub(super) mod agent;
 mod delivery;
 mod describe;
 mod invented;
+pub(super) mod meetings;
 mod probed;
 mod rate;
 mod stacks;
@@ -15,13 +16,16 @@ use selftest_bpf::LifeKind;
 pub(super) use self::describe::add_to;
 use super::causes;
 use super::launcher::{self, Gpu, LauncherCase};
-use super::{Planned, endings, passed};
+use super::{Planned, beside, endings, passed};
+use crate::check_id::BESIDE_WORKS;
 use crate::plan::Arm;
 use crate::plan::cpu::CpuPlan;
 use crate::profiler::launcher::Feature;
+use crate::profiler::query::Subject;
 use crate::record::command::CpuRecord;
 use crate::record::cpu::CpuTrials;
 use crate::record::profiler::{ProfilerObstacle, Setup};
+use crate::record::query::{Found, QueryRecord};
 use crate::record::trial::TrialRecord;
 use crate::record::truth::{KnownStacks, Truth};
 use crate::record::{Ending, Run};
@@ -72,8 +76,8 @@ pub fn report(record: &CpuRecord) -> Report {
         Planned::required(CheckId::HostReady, Some(case.blocked().unwrap_or_else(|| case.ready()))),
         Planned::required(CheckId::WorkloadRan, case.ran()),
         Planned::optional(CheckId::CpuAttached, sampler.attached),
-        Planned::required_if(!trials.output_readable, CheckId::CpuUnwound, sampler.unwound),
-        Planned::required_if(trials.output_readable, CheckId::CpuDelivered, sampler.delivered),
+        Planned::required_if(!case.reads_output(), CheckId::CpuUnwound, sampler.unwound),
+        Planned::required_if(case.reads_output(), CheckId::CpuDelivered, sampler.delivered),
         Planned::optional(CheckId::CostTime, Some(no_kernels.clone())),
         Planned::optional(CheckId::CostMemory, Some(no_kernels)),
     ];
@@ -87,9 +91,20 @@ pub fn report(record: &CpuRecord) -> Report {
         launcher.explain(&mut checks);
     }
 
+    let comparisons = Vec::from_iter(meetings::compare(case, &profiler.name));
+    if plan.beside.is_some() {
+        checks.extend(super::checks(
+            [Planned::required(BESIDE_WORKS, beside::works(&comparisons))],
+            run.stopped,
+        ));
+    }
+
     let summary = summary(case, &checks);
     let mut report = super::report(Command::Cpu, profiler, run, checks, summary);
     add_to(&mut report, case);
+    if let Some(second) = &plan.beside {
+        beside::add_to(&mut report, second, &comparisons);
+    }
     report.flames = describe::flames(case);
     if let Some(launcher) = &launcher {
         launcher.add_to(&mut report);
@@ -109,6 +124,7 @@ fn summary(case: CpuCase, checks: &[Check]) -> Vec<String> {
         Some(stacks) if passed(checks, CheckId::CpuDelivered) => {
             parts.push(format!("{} delivered whole", count(stacks.whole as f64)));
         }
+        None if passed(checks, CheckId::CpuDelivered) => parts.push("delivered, by its total".into()),
         _ => parts.push("delivery not checked".into()),
     }
     parts
@@ -123,6 +139,16 @@ impl<'a> CpuCase<'a> {
     /// The trial under the profiler, if it ran to its end.
     fn trial(self) -> Option<&'a TrialRecord> {
         self.profiled().filter(|trial| trial.ending == Ending::Clean)
+    }
+
+    fn query(self) -> Option<&'a QueryRecord> {
+        self.trial()?.query(Subject::Samples)
+    }
+
+    /// Whether the profiler has an output with samples in it that can be read from here.
+    pub(super) fn reads_output(self) -> bool {
+        self.trials.is_some_and(|trials| trials.output_readable)
+            && self.query().is_none_or(|query| query.found != Some(Found::NotKept))
     }
 
     /// What the workload did in that trial. Its first process speaks for all that have known stacks.
@@ -147,10 +173,10 @@ impl<'a> CpuCase<'a> {
             return SamplerFindings::all(unusable.with_status(Status::Skip));
         }
         let delivered = delivery::delivered(self);
-        let output = if delivered.as_ref().is_some_and(Finding::holds) {
-            Output::Proves
-        } else {
-            Output::ProvesNothing
+        let output = match (&delivered, stacks::sort(self)) {
+            (Some(delivered), Some(_)) if delivered.holds() => Output::ProvesUnwinding,
+            (Some(delivered), None) if delivered.holds() => Output::ProvesSampling,
+            _ => Output::ProvesNothing,
         };
         let attached = agent::absent(self).or(probed::attached(self, output));
         let mut findings = SamplerFindings { attached, unwound: probed::unwound(self, output), delivered };
@@ -236,7 +262,9 @@ pub(super) fn in_the_way(obstacle: &ProfilerObstacle) -> Option<Finding> {
 /// Whether the profiler's output shows by itself that it samples and unwinds.
 #[derive(Clone, Copy, PartialEq)]
 enum Output {
-    Proves,
+    ProvesUnwinding,
+    /// It is only a total.
+    ProvesSampling,
     ProvesNothing,
 }
 

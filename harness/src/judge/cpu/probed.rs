@@ -25,6 +25,8 @@ const TOO_FEW_TO_MISS: f64 = 10.0;
 /// The profiler's own ticks on the workload during the measured work.
 pub struct OwnTicks {
     pub count: u64,
+    /// This has those of the warm-up too.
+    pub since_start: u64,
     pub with_canary: u64,
     pub reached_root: u64,
     /// How long after the probes began its first tick came, measured or not.
@@ -46,6 +48,7 @@ pub fn own_ticks(case: CpuCase) -> Option<OwnTicks> {
     others.dedup();
     Some(OwnTicks {
         count: increase(&before, &after, |ticks| ticks.count),
+        since_start: increase(&[], &after, |ticks| ticks.count),
         with_canary: increase(&before, &after, |ticks| ticks.with_canary),
         reached_root: increase(&before, &after, |ticks| ticks.reached_root),
         first_after: first_ns.map(|first_ns| Duration::from_nanos(first_ns.saturating_sub(seen.began_ns))),
@@ -95,7 +98,7 @@ fn observe(case: CpuCase, trial: &TrialRecord, output: Output) -> Result<OwnTick
         "no timer fired: it may sample on a hardware counter"
     } else if seen.after.iter().any(|ticks| ticks.owner_pid.is_none()) {
         "a sampler fired whose owner cannot be told"
-    } else if output == Output::Proves
+    } else if output != Output::ProvesNothing
         || !trial.launches().is_empty()
         || case.plan.agent.samples_by == SampleClock::WallClock
     {
@@ -158,7 +161,7 @@ pub fn unwound(case: CpuCase, output: Output) -> Option<Finding> {
         Finding::pass(observed)
     } else if share.high >= WHOLE_SHARE {
         causes::TOO_SHORT.inconclusive(observed)
-    } else if output == Output::Proves {
+    } else if output == Output::ProvesUnwinding {
         causes::NOT_OBSERVABLE.skip("its output has whole stacks, so it reads them outside the tick")
     } else if let Some(reason) = why_truncated(case) {
         causes::TRUNCATED_STACKS.fail(format!("{observed}: {reason}"))

@@ -141,6 +141,5 @@ fn is_ours(case: CpuCase, trial: &TrialRecord, known: &KnownStacks, stack: &Stac
     {
         return trial.has_pid(pid);
     }
-    let mut names = stack.frames.iter().flat_map(|frame| [&frame.function, &frame.file]).flatten();
-    names.any(|name| name.contains(&known.marker))
+    stack.mentions(&known.marker)
 }

@@ -88,6 +88,7 @@ fn outcome(change: impl FnOnce(&mut TrialRecord, &mut Setup)) -> String {
     let record = CpuRecord {
         profiler: Profiler::default(),
         plan: CpuPlan {
+            beside: None,
             agent,
             workload: Default::default(),
             shape: Shape::Plain,
@@ -96,7 +97,12 @@ fn outcome(change: impl FnOnce(&mut TrialRecord, &mut Setup)) -> String {
         },
         run: Run { node, started: SystemTime::UNIX_EPOCH, elapsed: Duration::ZERO, stopped: None },
         setup,
-        trials: CpuTrials { output_readable: trial.trace().is_some(), baseline: None, profiled: Some(trial) },
+        trials: CpuTrials {
+            output_readable: trial.trace().is_some(),
+            baseline: None,
+            profiled: Some(trial),
+            beside: None,
+        },
     };
     super::report(&record).in_brief()
 }

@@ -62,8 +62,7 @@ pub fn judge(findings: &mut Findings, candidates: &CandidateProfilers, agent: &R
 }
 
 fn is_agent_of(agent: &RunningAgent, profiler: &Candidate) -> bool {
-    let name = profiler.process_name.as_ref().or(profiler.program.as_ref());
-    name.is_some_and(|name| is_called(&agent.name, name))
+    profiler.process_names.iter().chain(&profiler.program).any(|name| is_called(&agent.name, name))
 }
 
 fn running(RunningAgent { pid, name, stopped, .. }: &RunningAgent) -> Finding {

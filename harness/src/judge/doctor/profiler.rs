@@ -40,7 +40,8 @@ fn installed(profiler: &Candidate, chosen: &ChosenProfiler) -> Finding {
         return Finding::pass(program.display().to_string());
     }
     // An agent comes in an image, and a node is often examined before it is deployed.
-    if let Some(name) = &profiler.process_name {
+    if !profiler.process_names.is_empty() {
+        let name = profiler.process_names.join(" or ");
         return causes::AGENT_NOT_RUNNING
             .warn(format!("no {name} runs, and none is on PATH"))
             .with_fix("Deploy the agent, and then run: selftest doctor --agent-pid N");

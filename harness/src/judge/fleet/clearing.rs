@@ -16,6 +16,10 @@ pub enum TriedLess {
     Command,
     #[error("ran another profiler")]
     Profiler,
+    #[error("asked another backend, or none")]
+    Backend,
+    #[error("had another profiler beside it, or none")]
+    Beside,
     #[error("had other switches on the profiler")]
     Switches,
     #[error("ran another kind of workload")]
@@ -134,6 +138,12 @@ fn as_hard(ours: &Setting, run: &Run, theirs: &Setting) -> Result<(), TriedLess>
     }
     if ours.profiler != theirs.profiler || theirs.library.is_some() && ours.library != theirs.library {
         return Err(TriedLess::Profiler);
+    }
+    if theirs.backend.is_some() && ours.backend != theirs.backend {
+        return Err(TriedLess::Backend);
+    }
+    if theirs.beside.is_some() && ours.beside != theirs.beside {
+        return Err(TriedLess::Beside);
     }
     if ours.samples_pcs != theirs.samples_pcs
         || ours.samples_per_sec < theirs.samples_per_sec

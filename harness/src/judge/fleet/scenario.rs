@@ -24,6 +24,8 @@ pub struct Setting {
     /// The name of the library's file, without its folder, which an upgrade often changes.
     pub library: Option<String>,
     pub samples_pcs: bool,
+    pub backend: Option<String>,
+    pub beside: Option<String>,
     pub launcher_features: Vec<String>,
     /// The agent's sampling rate, which only a sweep's report states.
     pub samples_per_sec: Option<f64>,
@@ -170,6 +172,8 @@ fn setting_of_profiler(profiler: Option<&Profiler>, launcher: Option<&Launcher>)
         profiler: profiler.and_then(|profiler| profiler.name.clone()),
         library: library.map(|name| name.to_string_lossy().into_owned()),
         samples_pcs: profiler.is_some_and(|profiler| profiler.pc_sampling == Some(true)),
+        backend: profiler.and_then(|profiler| profiler.backend.clone()),
+        beside: profiler.and_then(|profiler| profiler.beside.clone()),
         launcher_features: launcher.and_then(|launcher| launcher.features.clone()).unwrap_or_default(),
         samples_per_sec: None,
         kernels: None,

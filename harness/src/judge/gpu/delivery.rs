@@ -3,21 +3,28 @@
 use selftest_protocol::counters::Counter;
 use selftest_protocol::workload::Shape;
 
+use super::injection::weakest;
 use super::{Case, traced};
 use crate::judge::kernel_count::{CountFault, KernelCount};
 use crate::judge::launcher::symptom::{fault, kernel_count};
-use crate::judge::{causes, unread};
+use crate::judge::{causes, query, unread};
+use crate::plan::gpu::LEAST_SHARE_OF_PROMISE;
 use crate::plan::{Arm, Purpose};
 use crate::profiler::KernelSource;
+use crate::profiler::query::Subject;
 use crate::record::Ending;
+use crate::record::query::Found;
 use crate::record::trial::{ProcessRecord, TrialRecord};
 use crate::report::check::Finding;
-use crate::units::count;
+use crate::units::{count, duration};
 
 pub fn delivered(case: Case) -> Option<Finding> {
     match case.kernel_source() {
         KernelSource::LibraryCounts => by_library_counts(case),
         KernelSource::LauncherOutput => by_launcher_output(case),
+        KernelSource::Query => {
+            weakest(case.evidence.clean(Purpose::Long, Arm::Profiled).map(|trial| by_query(case, trial)))
+        }
         KernelSource::None => {
             let mut observed = "its output cannot be read".to_owned();
             if let Some(launches) = promised(case) {
@@ -28,15 +35,19 @@ pub fn delivered(case: Case) -> Option<Finding> {
     }
 }
 
+/// The same for one trial that is not the long one, and has a length of its own.
+pub fn in_trial(case: Case, trial: &TrialRecord) -> Option<Finding> {
+    if case.kernel_source() == KernelSource::Query { by_query(case, trial) } else { delivered(case) }
+}
+
 /// How many of the long trial's launch calls a profiler that samples them says that it records.
 pub fn promised(case: Case) -> Option<f64> {
-    let promises = &case.plan.profiler.gpu;
-    let per_thread =
-        if launches_graphs(case) { promises.graph_launches_per_sec } else { promises.launches_per_sec }?;
-    let seconds = case.plan.length(Purpose::Long, Arm::Profiled).as_secs_f64();
-    let most = f64::from(per_thread) * f64::from(case.plan.load.lanes()) * seconds;
-    let made = case.evidence.long(Arm::Profiled)?.total(|totals| totals.calls);
-    Some(most.min(made as f64).round())
+    promised_in(case, case.evidence.long(Arm::Profiled)?)
+}
+
+fn promised_in(case: Case, trial: &TrialRecord) -> Option<f64> {
+    let made = trial.total(|totals| totals.calls);
+    Some(case.plan.launches_promised(trial.purpose)?.min(made as f64).round())
 }
 
 fn launches_graphs(case: Case) -> bool {
@@ -45,6 +56,9 @@ fn launches_graphs(case: Case) -> bool {
 
 /// The records of a trial's kernels, as counted by the last part of the profiler that they pass through.
 pub fn records(trial: &TrialRecord) -> Option<u64> {
+    if let Some(query) = trial.query(Subject::Kernels) {
+        return if let Some(Found::Total(kernels)) = query.found { Some(kernels) } else { None };
+    }
     if let Some(counts) = trial.delivered_counts() {
         return Some(counts.get(Counter::KernelRecords));
     }
@@ -61,6 +75,40 @@ fn count_of_trial(trial: &TrialRecord) -> KernelCount {
         recorded: records(trial).unwrap_or(0),
         bad_times: trial.count(Counter::BadTimestamps).unwrap_or(0),
     }
+}
+
+fn by_query(case: Case, trial: &TrialRecord) -> Option<Finding> {
+    let asked = trial.query(Subject::Kernels)?;
+    if let Some(finding) = query::unanswered(asked).or(query::nothing(asked)) {
+        return Some(finding);
+    }
+    let kernels = count_of_trial(trial);
+    let finding = match (asked.found?, promised_in(case, trial)) {
+        (Found::KernelTime(time), _) => causes::NOT_OBSERVABLE
+            .warn(format!(
+                "{} has {} of this run's kernels, and keeps no count of them",
+                asked.place,
+                duration(time)
+            ))
+            .with_fix(
+                "To prove that none is lost, ask for their number with an [output] query in a description.",
+            ),
+        (_, Some(promised)) if kernels.recorded <= kernels.executed => {
+            let observed = format!(
+                "{} kernels, of {} launches that it promises",
+                count(kernels.recorded as f64),
+                count(promised)
+            );
+            if (kernels.recorded as f64) < promised * LEAST_SHARE_OF_PROMISE {
+                causes::DATA_LOST.fail(observed)
+            } else {
+                Finding::pass(observed)
+            }
+        }
+        _ if kernels.recorded > kernels.executed => causes::DATA_EXCESS.fail(kernels.in_words()),
+        _ => kernels.finding(kernels.fault()),
+    };
+    Some(query::with_arrival(asked, finding))
 }
 
 fn by_launcher_output(case: Case) -> Option<Finding> {

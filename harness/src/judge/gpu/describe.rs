@@ -9,6 +9,7 @@ use crate::judge::{describe_program, logs};
 use crate::plan::gpu::DEFAULT_MAX_OVERHEAD;
 use crate::plan::{Arm, Purpose};
 use crate::profiler::KernelSource;
+use crate::record::beside::BesideTrials;
 use crate::record::gpu::{Device, Evidence};
 use crate::record::trial::TrialRecord;
 use crate::record::{Ending, Victim};
@@ -49,6 +50,8 @@ pub fn profiler(case: Case) -> Profiler {
         library: profiler.library_file().map(|path| path.display().to_string()),
         pc_sampling: profiler.samples_pcs,
         planted: profiler.planted.clone(),
+        backend: profiler.backend_in_words(),
+        beside: None,
         cupti: injection::cupti(case).map(Into::into),
         cupti_calls: if reports_calls { Some(distinct_calls(case.evidence)) } else { None },
     }
@@ -206,5 +209,12 @@ fn memory_point(sample: &Sample) -> MemoryPoint {
 }
 
 pub fn logs(evidence: &Evidence) -> Vec<ProcessLog> {
-    evidence.trials.iter().flat_map(|trial| logs::of_trial(&format!("{:?}", trial.purpose), trial)).collect()
+    let beside = evidence.beside.iter().flat_map(BesideTrials::iter);
+    evidence
+        .trials
+        .iter()
+        .chain(&evidence.stopping)
+        .chain(beside)
+        .flat_map(|trial| logs::of_trial(&format!("{:?}", trial.purpose), trial))
+        .collect()
 }

@@ -56,6 +56,15 @@ pub fn up_to_uncorrected(corrected: Estimate, taken_off: f64) -> Estimate {
     Estimate { high: corrected.high + taken_off, ..corrected }
 }
 
+/// The time for which a launch call held its thread, in one phase of a trial.
+pub fn in_phase(trial: &TrialRecord, role: Role) -> Option<Estimate> {
+    let (kernels, calls) =
+        trial.results(role).fold((0, 0), |(kernels, calls), it| (kernels + it.kernels, calls + it.calls));
+    let per_kernel =
+        Estimate::per_kernel(&windows(&trial.series(role), WINDOWS_PER_TRIAL), Risk::PUBLISHED, held_ns)?;
+    if calls == 0 { None } else { Some(per_kernel.map(|ns| ns * kernels as f64 / calls as f64)) }
+}
+
 /// The whole of a trial's measured phase.
 pub fn whole(trial: &TrialRecord) -> Option<Window> {
     windows(&trial.series(Role::Measured), 1).pop()

@@ -7,9 +7,11 @@ use selftest_protocol::sample::{Sample, Window};
 use selftest_protocol::workload::{PhaseResult, Role};
 
 use super::launch_time::{self, nanos};
-use super::{Case, cost_gpu_memory, cost_slowdown, cost_stalls, cost_time, delivery, growth};
+use super::{Case, after_stop, cost_gpu_memory, cost_slowdown, cost_stalls, cost_time, delivery, growth};
+use crate::judge::query;
 use crate::judge::stats::{Estimate, Risk};
 use crate::plan::{Arm, Purpose};
+use crate::profiler::query::Subject;
 use crate::record::trial::TrialRecord;
 use crate::report::LaunchLatency;
 use crate::report::metrics::{Metric, Metrics};
@@ -27,6 +29,7 @@ pub fn all(case: Case) -> Metrics {
         add_counts(&mut metrics, case, long);
     }
     add_launch_times(&mut metrics, case);
+    after_stop::add_metrics(&mut metrics, case);
     add_memory(&mut metrics, case);
     add_cpu(&mut metrics, case);
     metrics
@@ -37,6 +40,7 @@ fn add_counts(metrics: &mut Metrics, case: Case, long: &TrialRecord) {
     metrics.kernels_launched = counted(long.total(|totals| totals.launched));
     metrics.kernels_executed = counted(long.total(|totals| totals.executed));
     metrics.kernels_recorded = delivery::records(long).and_then(counted);
+    metrics.seconds_to_arrive = query::seconds_to_arrive(long.query(Subject::Kernels));
     metrics.launches_promised = delivery::promised(case).and_then(Metric::exact);
     metrics.launch_callbacks = long.count(Counter::LaunchCallbacks).and_then(counted);
     metrics.records_dropped = long.count(Counter::DroppedRecords).and_then(counted);

@@ -1,5 +1,6 @@
 //! The checks of `selftest gpu`.
 
+mod after_stop;
 mod cost_gpu_memory;
 mod cost_memory;
 mod cost_slowdown;
@@ -13,6 +14,7 @@ mod host;
 mod injection;
 mod interception;
 mod launch_time;
+mod meetings;
 mod metrics;
 pub mod needs;
 mod pc_sampling;
@@ -24,11 +26,14 @@ mod workload;
 
 pub use self::describe::device as describe_device;
 pub use self::host::blocked;
+use super::beside::{self, Comparison};
 use super::cpu::{self, CpuCase, SamplerFindings};
 use super::launcher::{Gpu, LauncherCase};
 use super::stats::Risk;
-use super::{Planned, causes, passed};
+use super::{Planned, causes};
+use crate::check_id::{AFTER_STOP, BESIDE_WORKS};
 use crate::plan::gpu::Plan;
+use crate::profiler::query::Subject;
 use crate::profiler::{KernelSource, Library};
 use crate::record::Ending;
 use crate::record::gpu::{Device, Evidence};
@@ -48,7 +53,15 @@ struct Case<'a> {
 
 pub fn report(plan: &Plan, evidence: &Evidence) -> Report {
     let case = Case { plan, evidence };
-    let checks = case.checks();
+    let mut checks = case.checks();
+    checks.extend(after_stop::gone(case).map(|finding| Check { id: AFTER_STOP, required: false, finding }));
+    let comparisons = case.comparisons();
+    if plan.beside.is_some() {
+        checks.extend(super::checks(
+            [Planned::required(BESIDE_WORKS, case.beside_works(&comparisons))],
+            evidence.run.stopped,
+        ));
+    }
     let metrics = metrics::all(case);
     let summary = summary(case, &checks, &metrics);
     let mut report = Report {
@@ -68,6 +81,9 @@ pub fn report(plan: &Plan, evidence: &Evidence) -> Report {
     if let Some(cpu) = case.cpu() {
         cpu::add_to(&mut report, cpu);
     }
+    if let Some(second) = &plan.beside {
+        beside::add_to(&mut report, second, &comparisons);
+    }
     if let Some(launcher) = case.launcher() {
         launcher.add_to(&mut report);
     }
@@ -79,8 +95,16 @@ fn summary(case: Case, checks: &[Check], metrics: &Metrics) -> Vec<String> {
     if let Some(rate) = metrics.kernels_per_sec {
         parts.push(format!("{} kernels/s", units::count(rate.value.0)));
     }
+    let delivery =
+        checks.iter().find(|check| check.id == CheckId::GpuDelivered).map(|check| check.finding.status);
     parts.push(
-        if passed(checks, CheckId::GpuDelivered) { "all recorded" } else { "delivery not checked" }.into(),
+        match delivery {
+            Some(Status::Pass) if case.kernel_source() == KernelSource::Query => "delivered as promised",
+            Some(Status::Pass) => "all recorded",
+            Some(Status::Warn) => "delivered",
+            _ => "delivery not checked",
+        }
+        .into(),
     );
     if let Some(cpu) = cost_time::cpu_cost(case, Risk::PUBLISHED) {
         parts.push(format!("{} of CPU each", cpu.total().in_brief(units::nanoseconds)));
@@ -113,6 +137,16 @@ impl<'a> Case<'a> {
             slowdown = cost_slowdown::tolerable(self);
             stalls = cost_stalls::tolerable(self);
         }
+        let delivered = delivery::delivered(self);
+        let is_asked_for = self.kernel_source() == KernelSource::Query;
+        if is_asked_for
+            && is_inconclusive(intercepted.as_ref())
+            && delivered.as_ref().is_some_and(Finding::holds)
+        {
+            intercepted = Some(Finding::pass("its output has this run's kernels"));
+        }
+        let is_readable = self.kernel_source() != KernelSource::None
+            && !delivered.as_ref().is_some_and(|finding| finding.is(causes::NOT_APPLICABLE));
         let not_measurable = traced::not_measurable(self);
         let sampler = self.sampler_findings();
         let memory = cost_memory::bounded(self);
@@ -120,6 +154,8 @@ impl<'a> Case<'a> {
 
         // A fault in the sampler that could not be looked for must not pass.
         let has_planted_fault = profiler.agent.as_ref().is_some_and(|agent| agent.has_planted_fault);
+        let asks_for_samples =
+            profiler.query_for(Subject::Samples).is_some() && self.cpu().is_some_and(CpuCase::reads_output);
         let findings = [
             Planned::required(CheckId::HostReady, Some(host)),
             Planned::required(CheckId::WorkloadRan, ran),
@@ -128,12 +164,12 @@ impl<'a> Case<'a> {
             Planned::optional(CheckId::CpuUnwound, sampler.unwound),
             Planned::required(CheckId::GpuIntercepted, intercepted.or(not_measurable.clone())),
             Planned::required_if(profiler.samples_pcs, CheckId::GpuPcSampling, pc_sampling::sampled(self)),
-            Planned::required_if(has_planted_fault, CheckId::CpuDelivered, sampler.delivered),
             Planned::required_if(
-                self.kernel_source() != KernelSource::None,
-                CheckId::GpuDelivered,
-                delivery::delivered(self),
+                has_planted_fault || asks_for_samples,
+                CheckId::CpuDelivered,
+                sampler.delivered,
             ),
+            Planned::required_if(is_readable, CheckId::GpuDelivered, delivered),
             Planned::required(CheckId::CostTime, time.or(not_measurable.clone())),
             Planned::required_if(
                 self.plan.max_slowdown.is_some(),
@@ -157,6 +193,16 @@ impl<'a> Case<'a> {
             launcher.explain(&mut checks);
         }
         checks
+    }
+
+    fn comparisons(self) -> Vec<Comparison<'a>> {
+        let on_cpu = self.cpu().and_then(|cpu| cpu::meetings::compare(cpu, &self.plan.profiler.name));
+        on_cpu.into_iter().chain(meetings::compare(self)).collect()
+    }
+
+    /// That two profilers agree on the CPU does not make up for a meeting on the GPU that never took place.
+    fn beside_works(self, comparisons: &[Comparison]) -> Option<Finding> {
+        beside::works(comparisons).filter(|finding| !finding.holds() || self.evidence.beside.is_some())
     }
 
     fn ran(self) -> Option<Finding> {

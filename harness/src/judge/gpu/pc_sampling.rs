@@ -42,7 +42,7 @@ pub fn sampled(case: Case) -> Option<Finding> {
     }
     let finding = match case.kernel_source() {
         KernelSource::LibraryCounts => by_library_counts(case)?,
-        KernelSource::LauncherOutput | KernelSource::None => {
+        KernelSource::LauncherOutput | KernelSource::Query | KernelSource::None => {
             by_probes(case.evidence.clean(Purpose::Probed, Arm::Profiled).next()?)
         }
     };

@@ -312,7 +312,7 @@ fn rows<'a>(case: RunCase, job: &'a JobTruth, summaries: &'a [ProcessSummary]) -
             KernelSource::LauncherOutput if case.evidence.profile.is_some() => {
                 Some(row.in_profile.map(|summary| summary.kernels).unwrap_or_default())
             }
-            KernelSource::LauncherOutput | KernelSource::None => None,
+            KernelSource::LauncherOutput | KernelSource::Query | KernelSource::None => None,
         };
     }
     rows

@@ -5,7 +5,7 @@ use std::time::Duration;
 use selftest_capture::Error;
 
 use super::coverage::{Coverage, FEWEST_TO_JUDGE, Outcome, is_short};
-use super::{RunCase, attached, peer};
+use super::{RunCase, asked, attached, peer};
 use crate::judge::launcher::sampling_refusal;
 use crate::judge::{causes, unread};
 use crate::record::output::OutputError;
@@ -20,6 +20,14 @@ const NEGLIGIBLE_SHARE: f64 = 0.2;
 const NEGLIGIBLE_CPU: Duration = Duration::from_millis(200);
 
 pub fn covered(case: RunCase, coverage: &Coverage) -> Finding {
+    let finding = by_profile(case, coverage);
+    match case.trial() {
+        Some(trial) if !finding.is(causes::ONLY_WAITED) => asked::covered(trial, finding),
+        _ => finding,
+    }
+}
+
+fn by_profile(case: RunCase, coverage: &Coverage) -> Finding {
     let elsewhere = peer::elsewhere(case, coverage.job);
     if let Some(finding) = elsewhere.clone().filter(|finding| finding.status == Status::Fail) {
         return finding;
@@ -115,7 +123,7 @@ fn too_short(coverage: &Coverage, status: Status) -> Finding {
 
 /// The samples cover the work on the CPU, and there was work on a GPU too.
 fn kernels_unproven(case: RunCase, coverage: &Coverage) -> Option<Finding> {
-    if !coverage.job.uses_gpu() || coverage.has_kernels() {
+    if !coverage.job.uses_gpu() || coverage.has_kernels() || case.trial().is_some_and(asked::has_kernels) {
         return None;
     }
     if coverage.rows.iter().any(|row| row.kernels.is_some()) {
@@ -158,6 +166,9 @@ fn without_processes(case: RunCase, coverage: &Coverage) -> Finding {
     }
     if case.evidence.profile.is_some() {
         return anonymous(coverage, due);
+    }
+    if case.profiler.query.is_some() && due < FEWEST_TO_JUDGE && !coverage.job.uses_gpu() {
+        return too_short(coverage, Status::Inconclusive);
     }
     if let Some(stop) = trial.and_then(|trial| trial.ending.stop()) {
         return crate::judge::stopped(stop);

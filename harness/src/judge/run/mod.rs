@@ -1,5 +1,6 @@
 //! The checks of `selftest run`: whether the user's command ran, and whether the profile covers its work.
 
+mod asked;
 mod attached;
 mod coverage;
 mod covered;
@@ -14,14 +15,16 @@ use self::coverage::Coverage;
 use super::cpu::in_the_way;
 use super::doctor::log::named_fault;
 use super::launcher::{self, Gpu, LauncherCase};
-use super::{Planned, causes, inspect};
+use super::{Planned, causes, inspect, query};
 use crate::check_id::{COMMAND_COVERED, COMMAND_RAN};
 use crate::plan::run::RunPlan;
+use crate::profiler::query::Subject;
 use crate::profiler::{Agent, Profiler};
 use crate::record::Ending;
 use crate::record::command::{RunEvidence, RunRecord};
 use crate::record::job::JobTruth;
 use crate::record::profiler::{AgentRecord, ProfilerObstacle};
+use crate::record::query::Found;
 use crate::record::trial::TrialRecord;
 use crate::report::Report;
 use crate::report::check::{Check, CheckId, Finding, Status};
@@ -93,6 +96,9 @@ pub fn report(record: &RunRecord) -> Report {
     let summary = coverage.map(|coverage| coverage.in_words()).into_iter().collect();
     let mut report = super::report(Command::Run, profiler, run, checks, summary);
     describe::add_to(&mut report, case, coverage);
+    let queries =
+        case.trial().and_then(TrialRecord::profiler).into_iter().flat_map(|profiler| &profiler.queries);
+    report.metrics.seconds_to_arrive = query::seconds_to_arrive(queries);
     if let Some(launcher) = &launcher {
         launcher.add_to(&mut report);
     }
@@ -132,6 +138,13 @@ fn explain(case: RunCase, launcher: &LauncherCase, checks: &mut [Check]) {
 /// What `inspect` would say of the profile, where the truth does not say it better.
 fn of_profile(case: RunCase) -> Vec<Check> {
     let Some(profile) = &case.evidence.profile else { return Vec::new() };
+    if case
+        .trial()
+        .and_then(|trial| trial.query(Subject::Samples))
+        .is_some_and(|asked| matches!(asked.found, Some(Found::Total(_))))
+    {
+        return Vec::new();
+    }
     let uses_gpu = case.job().is_some_and(JobTruth::uses_gpu);
     let mut checks = inspect::checks_of(profile.format, &profile.summary);
     checks.retain(|check| match check.id.name() {

@@ -4,6 +4,7 @@ use anstyle::Style;
 
 use super::page::{LABEL, Page, colour, shortened};
 use crate::report::Report;
+use crate::report::beside::Meeting;
 use crate::report::check::{Check, CheckId, Status};
 use crate::report::metrics::{Metric, Metrics};
 use crate::report::words::percent;
@@ -24,6 +25,14 @@ pub fn sections(page: &Page, report: &Report) -> Vec<Vec<String>> {
         if let Some(text) = text {
             figures.extend(page.labelled(label, Style::new(), LABEL, &text));
         }
+    }
+    for (index, meeting) in report.meetings.iter().flatten().enumerate() {
+        figures.extend(page.labelled(
+            if index == 0 { "Beside" } else { "" },
+            Style::new(),
+            LABEL,
+            &in_words(meeting),
+        ));
     }
     vec![page.heading(report), checks(page, report), figures, page.advice(&report.checks)]
 }
@@ -58,6 +67,29 @@ fn is_shown(check: &Check) -> bool {
         }
         _ => false,
     }
+}
+
+fn in_words(meeting: &Meeting) -> String {
+    let mut sides = Vec::new();
+    for side in &meeting.sides {
+        let mut words = match side.works {
+            Some(true) => format!("{} works", side.profiler),
+            Some(false) => format!("{} LOST", side.profiler),
+            None => format!("{} is unproven", side.profiler),
+        };
+        match (side.launch_ns, side.launch_alone_ns, side.cpu_share, side.cpu_alone_share) {
+            _ if side.works != Some(true) => {}
+            (Some(now), Some(alone), ..) => {
+                words += &format!(" at {} a launch ({} alone)", nanoseconds(now.0), nanoseconds(alone.0));
+            }
+            (.., Some(now), Some(alone)) => {
+                words += &format!(" on {} of a CPU ({} alone)", percent(now.0), percent(alone.0))
+            }
+            _ => {}
+        }
+        sides.push(words);
+    }
+    format!("{}, {} first: {}", meeting.workload.to_uppercase(), meeting.started_first, sides.join("; "))
 }
 
 fn launch_cost(metrics: &Metrics) -> Option<String> {

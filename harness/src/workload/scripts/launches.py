@@ -15,7 +15,7 @@ from functools import partial
 from typing import Any, Callable
 
 import torch
-from selftest_stage import Journal, duration, nanoseconds_of
+from selftest_stage import Journal, duration, nanoseconds_of, take_marker_as_name
 
 ELEMENTS = 1024
 WORKERS = 2
@@ -172,6 +172,13 @@ class Launches:
         }
         self.journal.append({"PhaseEnded": [result, self.sample()]})
 
+    def lead_profiled(self, phase: dict[str, Any]) -> None:
+        before = self.training.launched
+        with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as session:
+            self.lead(phase)
+        recorded = sum("elementwise_kernel" in event.name for event in session.events())
+        self.journal.append({"Profiled": {"Ended": {"ran": self.training.launched - before, "recorded": recorded}}})
+
 
 def work(job: dict[str, Any], journal: Journal) -> dict[str, object]:
     # The harness may want probes on this pid before the driver loads anything.
@@ -180,10 +187,16 @@ def work(job: dict[str, Any], journal: Journal) -> dict[str, object]:
     torch.cuda.set_device(job["device"])
     training = Training(f"cuda:{job['device']}")
     journal.append("Ready")
-    sys.stdin.read()
+    os.read(0, 1)
     launches = Launches(job, journal, training)
     for phase in job["phases"]:
-        launches.lead(phase)
+        if job["pauses"] and phase["role"] in ("Measured", "Afterwards"):
+            journal.append("Paused")
+            os.read(0, 1)
+        if job["own_session"] and phase["role"] == "Measured":
+            launches.lead_profiled(phase)
+        else:
+            launches.lead(phase)
     library = os.environ.get("CUDA_INJECTION64_PATH")
     return {
         "launched": training.launched,
@@ -196,6 +209,7 @@ def work(job: dict[str, Any], journal: Journal) -> dict[str, object]:
 
 def main() -> None:
     job = json.loads(sys.argv[1])
+    take_marker_as_name()
     journal = Journal(job["journal"])
     journal.append({"Started": {"pid": os.getpid()}})
     try:

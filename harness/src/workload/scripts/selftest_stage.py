@@ -6,6 +6,7 @@ import json
 import mmap
 import os
 import signal
+import sys
 import threading
 import time
 from typing import Any
@@ -20,6 +21,12 @@ def duration(nanoseconds: int) -> dict[str, int]:
 
 def nanoseconds_of(length: dict[str, int]) -> int:
     return length["secs"] * 10**9 + length["nanos"]
+
+
+def take_marker_as_name() -> None:
+    """Gives this thread the script's name, which has the marker. A backend that keeps no pid finds the run by that."""
+    with open("/proc/thread-self/comm", "w") as name:
+        name.write(os.path.splitext(os.path.basename(sys.argv[0]))[0])
 
 
 class Journal:
@@ -38,6 +45,7 @@ class Stage:
     def __init__(self, job: dict[str, Any]) -> None:
         # It ends by itself, in case it keeps the harness from running.
         signal.alarm(min(job["lifetime"]["secs"] + 1, 2**31 - 1))
+        take_marker_as_name()
         self.journal = Journal(job["journal"])
         with open(job["cue"], "rb") as file:
             self.cue = mmap.mmap(file.fileno(), 1, access=mmap.ACCESS_READ)
@@ -50,6 +58,8 @@ class Stage:
         self.journal.append({"Ready": {"pid": os.getpid()}})
 
     def say_entered(self) -> None:
+        # Python and PyTorch give new threads and workers names of their own.
+        take_marker_as_name()
         self.journal.append({"Entered": {"pid": os.getpid(), "tid": threading.get_native_id(), "root": None}})
 
     def say_left(self, cpu_ns: int, leaf_calls: list[int]) -> None:

@@ -21,6 +21,8 @@ LOAD_ROUNDS = 4
 # Two products go forward. Three go backward, since the input needs no gradient.
 PRODUCTS_IN_A_STEP = 5
 LOAD, FORWARD, LEARN = range(3)
+# PyTorch's own profiler is begun at the first of these steps, and ended at the second.
+FIRST_PROFILED, FIRST_UNPROFILED = 2, 7
 
 Leaf = Callable[[Any], Any]
 
@@ -87,10 +89,25 @@ def as_it_is(batch: object) -> object:
     return batch
 
 
-def train(stage: Stage, batches: Iterator[Any], model: Any, optimiser: Any) -> None:
+def new_session() -> Any:
+    return torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU])
+
+
+def say_profiled(stage: Stage, session: Any) -> None:
+    ran = (FIRST_UNPROFILED - FIRST_PROFILED) * PRODUCTS_IN_A_STEP
+    recorded = sum(event.name in ("aten::mm", "aten::addmm") for event in session.events())
+    stage.journal.append({"Profiled": {"Ended": {"ran": ran, "recorded": recorded}}})
+
+
+def train(stage: Stage, batches: Iterator[Any], model: Any, optimiser: Any, session: Any) -> None:
     cpu_ns = [0, 0, 0]
     steps = 0
     while stage.cue[0] == SPIN:
+        if session is not None and steps == FIRST_PROFILED:
+            session.start()
+        if session is not None and steps == FIRST_UNPROFILED:
+            session.stop()
+            say_profiled(stage, session)
         rows, load_ns = next(batches)
         loss, forward_ns = selftest_MARKMARK_root(selftest_MARKMARK_forward, (model, torch.tensor(rows)))
         _, learn_ns = selftest_MARKMARK_root(selftest_MARKMARK_learn, (optimiser, loss))
@@ -104,12 +121,17 @@ def train(stage: Stage, batches: Iterator[Any], model: Any, optimiser: Any) -> N
 
 
 def main() -> None:
-    stage = Stage(json.loads(sys.argv[1]))
+    job = json.loads(sys.argv[1])
+    stage = Stage(job)
     # Other threads would do the work outside the known stacks.
     torch.set_num_threads(1)
     layers = [torch.nn.Linear(FEATURES, HIDDEN), torch.nn.ReLU(), torch.nn.Linear(HIDDEN, FEATURES)]
     model = torch.nn.Sequential(*layers)
     optimiser = torch.optim.SGD(model.parameters(), lr=1e-4)
+    if job["profiles_itself"]:
+        # The first session takes long to set itself up, outside the known stacks.
+        with new_session():
+            pass
     stage.say_ready()
     stage.wait_for(WARM_UP)
     stage.say_entered()
@@ -126,7 +148,7 @@ def main() -> None:
     while stage.cue[0] == WARM_UP:
         next(batches)
         selftest_MARKMARK_root(selftest_MARKMARK_warm, None)
-    train(stage, batches, model, optimiser)
+    train(stage, batches, model, optimiser, new_session() if job["profiles_itself"] else None)
     stage.rest()
 
 

@@ -93,6 +93,8 @@ impl Run {
             trials.extend((0..4).map(|_| trial(Purpose::Round, arm)));
         }
         let evidence = Evidence {
+            stopping: None,
+            beside: None,
             run: crate::record::Run {
                 node: Node::default(),
                 started: SystemTime::UNIX_EPOCH,
