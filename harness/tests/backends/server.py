@@ -16,7 +16,14 @@ from urllib.parse import parse_qsl, urlsplit
 
 from profiles import fields, pprof, read_folded
 
-SETTINGS = {"node": socket.gethostname(), "authorization": "", "tenant": "", "status": "", "location": "", "tls": ""}
+SETTINGS = {
+    "node": socket.gethostname(),
+    "authorization": "",
+    "tenant": "",
+    "status": "",
+    "location": "",
+    "tls": "",
+}
 SETTINGS.update(argument.split("=", 1) for argument in sys.argv[1:])
 CPU = "process_cpu:cpu:nanoseconds:cpu:nanoseconds"
 GPU = "parca_agent:cuda:nanoseconds:cuda:nanoseconds"

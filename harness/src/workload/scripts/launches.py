@@ -177,7 +177,9 @@ class Launches:
         with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as session:
             self.lead(phase)
         recorded = sum("elementwise_kernel" in event.name for event in session.events())
-        self.journal.append({"Profiled": {"Ended": {"ran": self.training.launched - before, "recorded": recorded}}})
+        self.journal.append(
+            {"Profiled": {"Ended": {"ran": self.training.launched - before, "recorded": recorded}}}
+        )
 
 
 def work(job: dict[str, Any], journal: Journal) -> dict[str, object]:
