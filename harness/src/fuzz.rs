@@ -30,6 +30,14 @@ const PERF_WITH_TIMES: &str =
     "my app 41 12.500000: \n\t114f main (/app)\n\n  app\n 42 13.000001:  27 f (/app)\n";
 const TIMEMORY: &str = r#"{"timemory": {"sampling_wall_clock": {"ranks": [{"graph": [
     {"prefix": "|0>>> main", "depth": 0, "entry": {"laps": 9}}, {"prefix": "|0>>> |_a.kd", "depth": 1, "entry": {"laps": 8}}]}]}}}"#;
+const CHROME: &str = include_str!("../capture/tests/fixtures/chrome.json");
+const SPEEDSCOPE: &str = include_str!("../capture/tests/fixtures/speedscope.json");
+const ROCPROFV3_CSV: &str = include_str!("../capture/tests/fixtures/rocprofv3.csv");
+const ROCPROFV3_JSON: &str = include_str!("../capture/tests/fixtures/rocprofv3.json");
+const PERF_WITH_EVENTS: &str = include_str!("../capture/tests/fixtures/two-events.txt");
+const BPFTRACE: &str = include_str!("../capture/tests/fixtures/bpftrace.txt");
+const OTLP_JSON: &str = include_str!("../capture/tests/fixtures/otlp.json");
+const PERFETTO: &[u8] = include_bytes!("../capture/tests/fixtures/slices.pftrace");
 const PPROF: &[u8] = include_bytes!("../capture/tests/fixtures/go.pb.gz");
 const OTLP: &[u8] = include_bytes!("../capture/tests/fixtures/otel-agent.pb.gz");
 const RECORD: &str = include_str!("../tests/recorded/gpu-lost.record");
@@ -47,6 +55,13 @@ pub const TARGETS: &[Target] = &[
     Target { name: "otlp", seeds: || vec![gunzip(OTLP)], run: |bytes| stacks(capture::read_otlp(bytes)) },
     Target { name: "counts", seeds: || texts(&[r#"{"kernels": "600", "samples": 5.7e1}"#]), run: counts },
     Target { name: "recognise", seeds: || vec![FOLDED.into(), TIMEMORY.into(), PPROF.into(), OTLP.into()], run: file },
+    Target { name: "chrome", seeds: || texts(&[CHROME]), run: |bytes| trace(Format::Chrome, bytes) },
+    Target { name: "speedscope", seeds: || texts(&[SPEEDSCOPE]), run: |bytes| trace(Format::Speedscope, bytes) },
+    Target { name: "rocprofv3", seeds: || texts(&[ROCPROFV3_CSV, ROCPROFV3_JSON]), run: |bytes| trace(Format::Rocprofv3, bytes) },
+    Target { name: "perfetto", seeds: || vec![PERFETTO.into()], run: |bytes| trace(Format::Perfetto, bytes) },
+    Target { name: "perf-script", seeds: || texts(&[PERF_WITH_TIMES, PERF_WITH_EVENTS]), run: |bytes| trace(Format::PerfScript, bytes) },
+    Target { name: "bpftrace", seeds: || texts(&[BPFTRACE]), run: |bytes| trace(Format::Bpftrace, bytes) },
+    Target { name: "otlp-json", seeds: || texts(&[OTLP_JSON]), run: |bytes| trace(Format::Otlp, bytes) },
     Target { name: "quantities", seeds: || texts(&["1.5e3 k", "10_000", "512MiB", "1h 2.5µs 3ns"]), run: quantities },
     Target { name: "log", seeds: || texts(&[include_str!("../tests/fixtures/doctor/agent.log")]), run: log },
     Target { name: "masking", seeds: || texts(&[r#"token=a {\"api_key\": \"b c\"} --secret 'd' x://e:f@g Bearer h"#]), run: masking },
@@ -79,11 +94,22 @@ fn counts(bytes: &[u8]) {
     assert!(totals.samples.or(totals.kernels).is_some(), "an object with neither is no answer");
 }
 
+fn trace(format: Format, bytes: &[u8]) {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(file.path(), bytes).unwrap();
+    let Ok(trace) = (format.spec().read)(file.path()) else { return };
+    stacks(Ok(trace.capture).and_then(|it| if it.stacks.is_empty() { Err(Error::Empty) } else { Ok(it) }));
+    assert!(
+        trace.processes.values().flat_map(|process| process.kernels.values()).sum::<u64>()
+            <= bytes.len() as u64
+    );
+}
+
 fn file(bytes: &[u8]) {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(file.path(), bytes).unwrap();
     match capture::recognise(file.path()) {
-        Ok(Some(found)) if found.format == Format::Otlp => {
+        Ok(Some(found)) if found.name == "otlp" => {
             assert!(matches!(capture::read_otlp(bytes), Ok(_) | Err(Error::Empty)))
         }
         Ok(Some(found)) if found.format == Format::Timemory => {

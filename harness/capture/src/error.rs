@@ -22,10 +22,18 @@ pub enum Error {
     /// The text says which schema the input has, and which we know.
     #[error("too new: {0}")]
     Newer(String),
+    /// The input is valid, as far as we know. The text says what it is, and how to get something that we do read.
+    #[error("not read: {0}")]
+    Unsupported(String),
 }
 
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
-        Self::Io(error.to_string())
+        match error.kind() {
+            // Only decompression gives these two.
+            io::ErrorKind::UnexpectedEof => Self::Truncated("the compressed stream ends early".into()),
+            io::ErrorKind::InvalidInput => Self::Malformed(error.to_string()),
+            _ => Self::Io(error.to_string()),
+        }
     }
 }

@@ -5,17 +5,39 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 
 use crate::Error;
 use crate::limits::{FILES, LINE, Limit, MESSAGE, TEXT};
+
+pub const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
+
+/// The bytes of a file, unpacked if it is gzipped.
+pub fn unpacked(path: &Path) -> Result<Box<dyn Read>, Error> {
+    // Opening a pipe would wait for a writer.
+    if !path.metadata()?.is_file() {
+        return Err(unreadable(path, "not a regular file"));
+    }
+    let mut file = BufReader::new(File::open(path)?);
+    let is_packed = file.fill_buf()?.starts_with(GZIP_MAGIC);
+    Ok(if is_packed { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) })
+}
+
+/// The same as UTF-8, from UTF-8 or from UTF-16 with a byte order mark.
+pub fn text(path: &Path) -> Result<impl Read + use<>, Error> {
+    Ok(DecodeReaderBytesBuilder::new()
+        .encoding(Some(encoding_rs::UTF_8))
+        .bom_override(true)
+        .build(unpacked(path)?))
+}
 
 /// Takes one byte more than the limit, to tell an input that fits exactly from one that does not.
 fn one_past(limit: &Limit) -> u64 {
     limit.most as u64 + 1
 }
 
-fn read_all(input: impl Read, limit: &Limit) -> Result<Vec<u8>, Error> {
+pub fn read_all(input: impl Read, limit: &Limit) -> Result<Vec<u8>, Error> {
     let mut bytes = Vec::new();
     input.take(one_past(limit)).read_to_end(&mut bytes)?;
     limit.check_bytes(bytes.len())?;

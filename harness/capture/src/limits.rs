@@ -18,7 +18,11 @@ pub const LINE: Limit = Limit { most: 4 * MIB, of: "a line" };
 pub const KEPT: Limit = Limit { most: 256 * MIB, of: "the distinct stacks" };
 pub const ELF: Limit = Limit { most: 512 * MIB, of: "an ELF file, or the names in it" };
 pub const JSON: Limit = Limit { most: 256 * MIB, of: "a JSON file" };
+pub const RECORD: Limit = Limit { most: 32 * MIB, of: "one record of a file that is streamed" };
 
+pub const NESTING: Limit = Limit { most: 128, of: "levels of nesting" };
+pub const LISTED: Limit = Limit { most: 20_000_000, of: "samples in a speedscope profile" };
+pub const SERIES: Limit = Limit { most: 4096, of: "events or maps in one file" };
 pub const ENTRIES: Limit = Limit { most: 1_000_000, of: "entries in a table" };
 pub const DEPTH: Limit = Limit { most: 65_536, of: "frames in a stack" };
 pub const SAMPLES: Limit = Limit { most: 1_000_000_000_000_000, of: "samples" };

@@ -7,10 +7,9 @@ use std::path::Path;
 
 use crate::database::{self, Database};
 use crate::protobuf::wire::Message;
-use crate::{Error, FileType, Folder, Format, input};
+use crate::{Error, FileType, Folder, Format, input, unread};
 
 const HEAD_BYTES: u64 = 64 << 10;
-const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 
 /// How a format knows its files. The surer ways are tried first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,6 +28,8 @@ pub struct Candidate<'a> {
     pub size: u64,
     /// The file's first 64 KiB.
     pub head: Vec<u8>,
+    /// The first 64 KiB of what it holds, which differ from those if it is gzipped.
+    pub content: Vec<u8>,
     lossy_head: String,
     database: OnceCell<Result<Database, Error>>,
     message: OnceCell<Result<Vec<u8>, Error>>,
@@ -43,7 +44,14 @@ pub fn recognise(path: &Path) -> Result<Option<FileType>, Error> {
     if candidate.trimmed_head().is_empty() && candidate.size <= HEAD_BYTES {
         return Err(Error::Empty);
     }
+    let mut unread = Some(&candidate);
     for format in Format::surest_first() {
+        // A file that we know and do not read may well resemble one that we do.
+        if format.spec().certainty == Certainty::Resemblance
+            && let Some(candidate) = unread.take()
+        {
+            unread::refuse(candidate)?;
+        }
         if let Some(file_type) = (format.spec().recognise)(&candidate)? {
             return Ok(Some(file_type));
         }
@@ -70,10 +78,13 @@ impl<'a> Candidate<'a> {
         }
         let mut head = Vec::new();
         File::open(path)?.take(HEAD_BYTES).read_to_end(&mut head)?;
+        let mut content = Vec::new();
+        input::unpacked(path)?.take(HEAD_BYTES).read_to_end(&mut content)?;
         Ok(Self {
             path,
             size: metadata.len(),
-            lossy_head: String::from_utf8_lossy(&head).into_owned(),
+            lossy_head: encoding_rs::UTF_8.decode(&content).0.into_owned(),
+            content,
             head,
             database: OnceCell::new(),
             message: OnceCell::new(),
@@ -88,6 +99,11 @@ impl<'a> Candidate<'a> {
     /// The start of the file without leading white space, unless the file is binary.
     pub fn text(&self) -> Option<&str> {
         if self.is_binary() { None } else { Some(self.trimmed_head()) }
+    }
+
+    /// Whether it is a JSON object that has this key near its start.
+    pub fn has_json_key(&self, key: &str) -> bool {
+        self.text().is_some_and(|text| text.starts_with('{') && text.contains(&format!("\"{key}\"")))
     }
 
     /// The file as a SQLite database, if it is one.
@@ -108,13 +124,15 @@ impl<'a> Candidate<'a> {
         }
         match self.message.get_or_init(|| input::message(File::open(self.path)?)) {
             Ok(bytes) => Ok(Some(Message(bytes))),
-            Err(error) if self.head.starts_with(GZIP_MAGIC) => Err(error.clone()),
+            // A large file that starts with no field of pprof's or OTLP's is not held to their limit.
+            Err(Error::TooLarge(_)) if !matches!(self.content.first(), Some(0x0a | 0x12 | 0x48)) => Ok(None),
+            Err(error) if self.head.starts_with(input::GZIP_MAGIC) => Err(error.clone()),
             Err(_) => Ok(None),
         }
     }
 
     fn is_binary(&self) -> bool {
-        self.head.iter().any(|byte| *byte < b'\t')
+        self.lossy_head.bytes().any(|byte| byte < b'\t')
     }
 
     fn trimmed_head(&self) -> &str {

@@ -56,6 +56,14 @@ impl StackCounter {
         KEPT.check_bytes(self.bytes)
     }
 
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    pub fn samples(&self) -> u64 {
+        self.samples
+    }
+
     pub fn into_capture(self) -> Capture {
         let mut stacks = Vec::with_capacity(self.stacks.len());
         for (Identity { pid, frames, labels }, Samples { count, times }) in self.stacks {

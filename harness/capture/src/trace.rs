@@ -52,6 +52,52 @@ pub struct Session {
     /// Whether it was asked for whole stacks, where the file tells that from a stack of one frame.
     #[serde(default)]
     pub has_call_chains: bool,
+    /// The profiler that wrote the file, where several write its format and the file tells which.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tool: Option<String>,
+    #[serde(default, skip_serializing_if = "Unit::is_samples")]
+    pub unit: Unit,
+    /// Whether the stacks are of threads that waited too, where the file says so.
+    #[serde(default)]
+    pub is_wall_clock: bool,
+    /// Whether it was not meant to hold kernels, though its format can.
+    #[serde(default)]
+    pub omits_kernels: bool,
+}
+
+/// What the counts of a trace's stacks stand for.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub enum Unit {
+    #[default]
+    Samples,
+    Nanoseconds,
+    Microseconds,
+    /// It is neither samples nor time. The text is a plural, such as `cycles`.
+    Other(String),
+}
+
+impl Unit {
+    pub fn is_samples(&self) -> bool {
+        *self == Self::Samples
+    }
+
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Samples => "samples",
+            Self::Nanoseconds => "nanoseconds",
+            Self::Microseconds => "microseconds",
+            Self::Other(name) => name,
+        }
+    }
+
+    /// The time that so many of it make, if it is a unit of time.
+    pub fn time(&self, count: u64) -> Option<Duration> {
+        match self {
+            Self::Nanoseconds => Some(Duration::from_nanos(count)),
+            Self::Microseconds => Some(Duration::from_micros(count)),
+            Self::Samples | Self::Other(_) => None,
+        }
+    }
 }
 
 /// What a trace holds of one process, besides its stacks.
@@ -81,6 +127,9 @@ pub struct Traced {
     /// Of the calls into CUDA or HIP, those that launched a kernel, and a graph.
     pub kernel_launches: u64,
     pub graph_launches: u64,
+    /// Whether it waited for the GPU in any call.
+    #[serde(default)]
+    pub has_synchronised: bool,
     /// The time on a CPU, which its context switches give.
     pub on_cpu_ns: u64,
     /// The time in calls that wait for a socket's other end.
@@ -102,6 +151,13 @@ pub struct Diagnostic {
     pub pid: Option<u32>,
     pub severity: Severity,
     pub text: String,
+}
+
+impl Diagnostic {
+    /// What a reader has to say of the file as a whole.
+    pub(crate) fn warning(text: String) -> Self {
+        Self { pid: None, severity: Severity::Warning, text }
+    }
 }
 
 /// How serious a tool's message is, from the least to the most.
@@ -138,6 +194,7 @@ impl Trace {
 impl Traced {
     pub(crate) fn add_gpu_calls(&mut self, function: &str, count: u64) {
         add(&mut self.gpu_calls, count);
+        self.has_synchronised |= count > 0 && function.contains("Synchronize");
         if function.contains("GraphLaunch") {
             add(&mut self.graph_launches, count);
         } else if function.contains("Launch") && function.contains("Kernel") {
@@ -154,7 +211,7 @@ impl Traced {
         }
     }
 
-    fn merge(&mut self, other: Self) {
+    pub(crate) fn merge(&mut self, other: Self) {
         self.name = self.name.take().or(other.name);
         add(&mut self.bad_times, other.bad_times);
         add(&mut self.whole_graphs, other.whole_graphs);
@@ -167,6 +224,7 @@ impl Traced {
         add(&mut self.socket_wait_ns, other.socket_wait_ns);
         self.main_thread = self.main_thread.take().or(other.main_thread);
         self.error_output = self.error_output.take().or(other.error_output);
+        self.has_synchronised |= other.has_synchronised;
         self.has_tool_threads |= other.has_tool_threads;
         add_all(&mut self.kernels, other.kernels);
         add_all(&mut self.ranges, other.ranges);

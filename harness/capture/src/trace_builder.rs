@@ -12,8 +12,11 @@ use crate::{Diagnostic, Error, Frame, Severity, Stack, Timeline, Trace, Traced};
 /// A framework may give each of millions of ranges a text of its own, and that is no fault of the report.
 pub const OTHER_NAMES: &str = "[other names]";
 
+/// The pid of a process whose pid the file does not state.
+pub const NO_PID: u32 = 0;
+
 /// The events that a process counts by name.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Named {
     Kernel,
     Range,

@@ -49,6 +49,7 @@ pub fn survey(
         ..LauncherEvidence::default()
     };
     evidence.unanswered = question(&mut evidence.install, agent.ready_within, runner)?;
+    evidence.install.users_settings = vendor.users_settings();
     if vendor.copies_environments() {
         environment::hide();
     }
@@ -126,10 +127,15 @@ impl Bisect<'_> {
             if let Change::Add(feature) = change {
                 config.features.push(feature);
             }
+            let is_of_sleep = change == Change::Sleep;
             let Some(run) = self.step(change, config.clone())? else { continue };
             let has_broken = breaks(&run.launch, self.gpu);
             runs.push(run);
             if has_broken {
+                if config.install.vendor().has_verbose_log() {
+                    config.features.push(Feature::VerboseLog);
+                    runs.extend(self.step(Change::Verbose { is_of_sleep }, config)?);
+                }
                 break;
             }
         }
@@ -155,7 +161,8 @@ impl Bisect<'_> {
             return Ok(None);
         }
         log::info!("the bisect tries {change:?}");
-        let trial = if change == Change::Sleep { self.sleep(config)? } else { (self.attempt)(config)? };
+        let is_of_sleep = matches!(change, Change::Sleep | Change::Verbose { is_of_sleep: true });
+        let trial = if is_of_sleep { self.sleep(config)? } else { (self.attempt)(config)? };
         if self.runner.deadline.stop().is_some() {
             return Ok(None);
         }

@@ -169,8 +169,11 @@ impl RunCampaign<'_> {
     fn profile(&mut self, evidence: &mut RunEvidence) -> io::Result<()> {
         let folder = self.plan.out.as_deref().map(new_profile_folder).transpose()?;
         let mut command = self.command();
+        command.begins_before_agent = self.found.as_ref().is_some_and(|found| found.program().is_some())
+            && self.profiler.agent.as_ref().is_some_and(|agent| agent.only_python);
         let mut trial = self.profiled(&command, self.attachment(folder.as_deref()))?;
         if trial.ending == Ending::AgentGone
+            && !command.begins_before_agent
             && let Some(agent) = trial.agent().cloned()
         {
             let is_optional = self.profiler.agent.as_ref().is_some_and(|agent| agent.is_optional);

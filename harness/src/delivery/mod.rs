@@ -8,6 +8,7 @@ pub mod queue;
 mod receiver;
 mod secrets;
 pub mod source;
+pub mod weights;
 mod written;
 
 use std::path::Path;

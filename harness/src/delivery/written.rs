@@ -2,9 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use selftest_capture::Format;
+use selftest_capture::formats::folded::NO_NEWLINE;
+use selftest_capture::{Error, Format};
 
 use super::source::{Source, TrialContext, with_names};
+use super::weights::as_samples;
 use crate::profiler::template::Template;
 use crate::record::output::OutputError;
 use crate::record::profiler::Delivered;
@@ -32,6 +34,11 @@ impl Source for WrittenFile {
             .keep();
         let tool = self.started_program.as_deref();
         let reading = super::file::read(Path::new(&path), self.format, tool, &scratch, trial.deadline)?;
-        Ok(Delivered::Trace(with_names(reading.trace, trial.programs)?.into()))
+        // An agent ends its lines, so this one was cut off.
+        if reading.trace.diagnostics.iter().any(|message| message.text == NO_NEWLINE) {
+            return Err(OutputError::Unreadable(Error::Truncated(NO_NEWLINE.into())));
+        }
+        let trace = as_samples(reading.trace, trial.values.samples_per_sec)?;
+        Ok(Delivered::Trace(with_names(trace, trial.programs)?.into()))
     }
 }

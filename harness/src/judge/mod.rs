@@ -112,6 +112,9 @@ fn unread(error: &OutputError, more: &str) -> Finding {
             causes::TOO_LARGE.inconclusive(error.to_string())
         }
         OutputError::Unreadable(error @ Error::Newer(_)) => causes::TOO_NEW.inconclusive(error.to_string()),
+        OutputError::Unreadable(error @ Error::Unsupported(_)) => causes::UNKNOWN
+            .inconclusive(format!("its output was {error}"))
+            .with_fix("Have the profiler write samples or time on a CPU, in a format that selftest reads."),
         OutputError::Unreadable(error) => causes::NO_REPORT.fail(format!("{error}{more}")),
         OutputError::Converter(error) => {
             causes::UNKNOWN.inconclusive(format!("its output could not be read: {error}"))

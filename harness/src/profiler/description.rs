@@ -64,6 +64,8 @@ pub struct Description {
     pub samples_per_sec: Option<NonZeroU32>,
     #[serde(default)]
     pub samples_by: SampleClock,
+    #[serde(default)]
+    pub only_python: bool,
     pub python_fix: Option<String>,
     #[serde(default, deserialize_with = "timeout")]
     pub ready_within: Option<Duration>,

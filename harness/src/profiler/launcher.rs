@@ -47,6 +47,8 @@ pub enum Feature {
     Perfetto,
     Cuda,
     Hip,
+    /// It is asked for only when a step of a bisect that broke is run again.
+    VerboseLog,
 }
 
 impl Feature {
@@ -70,6 +72,7 @@ impl Feature {
             Self::Perfetto => "Perfetto",
             Self::Cuda => "CUDA",
             Self::Hip => "kernel tracing",
+            Self::VerboseLog => "verbose log",
         }
     }
 }
@@ -107,11 +110,21 @@ pub struct Install {
     pub version: Option<Version>,
     /// Its own list of its flags or settings. It is empty if it gave none.
     pub help: String,
+    /// The names of the settings that the user's own variables and files give it.
+    #[serde(default)]
+    pub users_settings: Vec<String>,
 }
 
 impl Install {
     pub fn vendor(&self) -> &'static dyn Vendor {
         self.dialect.vendor()
+    }
+
+    /// Whether its help has this name as a word.
+    pub fn lists(&self, setting: &str) -> bool {
+        self.help
+            .split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_')
+            .any(|word| word == setting)
     }
 }
 

@@ -98,6 +98,9 @@ pub struct Agent {
     pub samples_per_sec: Option<u32>,
     #[serde(default)]
     pub samples_by: SampleClock,
+    /// It gives up unless it finds a Python process as it starts.
+    #[serde(default)]
+    pub only_python: bool,
     /// What to do when its stacks name no Python function.
     #[serde(default)]
     pub python_fix: Option<String>,

@@ -25,6 +25,8 @@ pub enum Need {
     /// `/tmp` itself, whatever `TMPDIR` says.
     Tmp,
     Shm,
+    /// SELinux is off, or not enforcing.
+    SelinuxPermissive,
     Loopback,
     /// `/dev/kfd`, a render node and the topology, for an AMD GPU.
     Kfd,

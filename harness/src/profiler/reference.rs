@@ -62,6 +62,7 @@ pub fn description(executable: &str, faults: &[String]) -> Description {
         unwinds: Unwinds::FramePointers,
         needs: vec![Need::Bpf, Need::PerfEvents, Need::Btf, Need::CudaDriver, Need::Cupti],
         command: Some(command),
+        only_python: false,
         python_fix: Some("selftest's own sampler has no Python unwinder. Name a profiler that has, such as --profiler py-spy.".into()),
         samples_per_sec: NonZeroU32::new(199),
         ready_within: Some(Duration::from_secs(5)),

@@ -63,6 +63,7 @@ pub struct ProcessSummary {
     pub gpu_calls: u64,
     pub kernel_launches: u64,
     pub graph_launches: u64,
+    pub has_synchronised: bool,
     pub ranges: u64,
     pub os_calls: u64,
     pub function_calls: u64,

@@ -51,6 +51,10 @@ pub enum Change {
     Add(Feature),
     /// It tries every feature through this other tool of the same launcher.
     Mode(String),
+    /// It runs the step that broke again, with the launcher's verbose log.
+    Verbose {
+        is_of_sleep: bool,
+    },
 }
 
 /// One run of a launcher, around one process of the workload.
@@ -79,6 +83,9 @@ pub struct LaunchRecord {
     pub output: Option<Result<Trace, OutputError>>,
     #[serde(default)]
     pub format: Option<Format>,
+    /// The same records in another format, where it was asked for two.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub second_output: Option<Result<Trace, OutputError>>,
     /// The time from the end of the work until its output could be read.
     pub export: Option<Duration>,
 }

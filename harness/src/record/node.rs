@@ -24,6 +24,7 @@ pub struct NodeFacts {
     pub tmp: Option<Folder>,
     pub shm: Option<Folder>,
     pub loopback: Option<Tried>,
+    pub selinux_enforcing: Option<bool>,
     pub kfd: Option<Kfd>,
     pub amd_smi: Option<Answer>,
 }
@@ -50,6 +51,16 @@ impl Kernel {
         let affected = [[5, 19, 0]..[6, 1, 36], [6, 2, 0]..[6, 3, 10]];
         self.upstream.is_some_and(|release| affected.iter().any(|range| range.contains(&release)))
     }
+}
+
+/// The numbers at the start of a word such as `6.1.0-37-amd64` or `6.12-rc1`.
+pub fn release_numbers(word: &str) -> Option<[u32; 3]> {
+    let dotted = word.split(|c: char| c != '.' && !c.is_ascii_digit()).next()?;
+    let mut parts = dotted.split('.');
+    let major = parts.next()?.parse().ok()?;
+    let minor = parts.next()?.parse().ok()?;
+    let patch = parts.next().unwrap_or_default().parse().unwrap_or(0);
+    Some([major, minor, patch])
 }
 
 /// What decides whether the kernel lets a process profile.

@@ -14,6 +14,8 @@ pub struct Inspection {
     pub format: &'static str,
     pub tool_version: Option<String>,
     pub duration_ms: Option<u64>,
+    /// What the stacks are weighed in, where that is not samples.
+    pub unit: Option<String>,
     /// Those with the most kernels first, and then those with the most samples.
     pub processes: Option<Vec<InspectedProcess>>,
     /// The tool's own warnings and errors.
@@ -28,6 +30,8 @@ pub struct InspectedProcess {
     pub name: Option<String>,
     pub kernels: Option<u64>,
     pub samples: u64,
+    /// Stacks that are weighed in another unit count here, and as no samples.
+    pub weight: Option<u64>,
     /// Of its samples, those whose leaf has no name.
     pub unresolved_share: Option<Number>,
     pub gpu_calls: Option<u64>,

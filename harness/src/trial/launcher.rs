@@ -5,9 +5,12 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
+use selftest_capture::Format;
+
 use super::job::JobLauncher;
 use crate::delivery;
 use crate::delivery::source::with_names;
+use crate::delivery::weights::as_samples;
 use crate::host::child::without_profiler;
 use crate::host::deadline::Deadline;
 use crate::host::processes::{files_in_use, find_program};
@@ -32,6 +35,8 @@ pub struct Launch {
     out: PathBuf,
     scratch: PathBuf,
     output: Option<OutputPlace>,
+    second_format: Option<Format>,
+    samples_per_sec: u32,
     rewritten: Option<PathBuf>,
 }
 
@@ -90,6 +95,8 @@ impl Launch {
             out: values.out.clone(),
             scratch: values.scratch.clone(),
             output: invocation.output.clone().or(described_output(config, values)),
+            second_format: invocation.second_format,
+            samples_per_sec: values.samples_per_sec,
             rewritten: invocation.rewrite.as_ref().map(|rewrite| rewrite.copy.clone()),
         };
         (launch, invocation)
@@ -165,6 +172,7 @@ impl Launch {
             files: files_in(&self.out),
             output: None,
             format: self.output.as_ref().map(|output| output.format),
+            second_output: None,
             export: None,
         }
     }
@@ -188,7 +196,16 @@ impl Launch {
         match delivery::file::read(path, *format, Some(&install.program), scratch.path(), deadline) {
             Ok(reading) => {
                 record.export = Some(seen.finishing + reading.converted_in.unwrap_or_default());
-                record.output = Some(with_names(reading.trace, &seen.programs));
+                let trace = as_samples(reading.trace, self.samples_per_sec);
+                record.output = Some(trace.and_then(|trace| with_names(trace, &seen.programs)));
+                // A user's job has no truth to hold a second output to.
+                if let Some(format) = self
+                    .second_format
+                    .filter(|_| record.truth.functions.is_some() || record.truth.kernels.is_some())
+                {
+                    let reading = delivery::file::read(path, format, None, scratch.path(), deadline);
+                    record.second_output = Some(reading.and_then(|it| with_names(it.trace, &seen.programs)));
+                }
             }
             Err(error) => {
                 // The converter may have filled the run folder, which must still be so when that is looked at.

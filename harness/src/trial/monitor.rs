@@ -180,6 +180,10 @@ impl TrialMonitor<'_, '_> {
             Some(profiler) => profiler.is_ready(waited, monitor.conduct, &mut monitor.sampler_probes),
             None => true,
         })?;
+        // An agent that has just died is waited for no longer, and the work must not begin for that.
+        if let Some(ending) = self.bad_ending()? {
+            return Err(Halt::Ended(ending));
+        }
         log::debug!("profiler {index} was ready after {}", units::duration(began.elapsed()));
         Ok(())
     }

@@ -79,6 +79,7 @@ fn a_part_another_run_and_another_node_are_told_apart() {
 }
 
 #[test]
+#[ignore = "it is slow: ci/test --all runs it"]
 fn a_backend_that_keeps_only_the_kernels_time_warns_and_one_without_them_fails() {
     let server = Server::start(&[]);
     let mut command = simulated("--kernels-per-sec 500 --max-overhead 1ms --flush-within 1s --inject");

@@ -33,6 +33,7 @@ fn whoever_subscribes_to_cupti_second_loses() {
 }
 
 #[test]
+#[ignore = "it is slow: ci/test --all runs it"]
 fn a_framework_takes_the_records_of_a_library_that_never_subscribed() {
     let folder = scratch();
     let on_record = r#"ON_RECORD=dprintf(99, "%s 1\n", ((char **)record)[13])"#;
@@ -62,6 +63,7 @@ fn whoever_sets_the_injection_variable_first_loses() {
 }
 
 #[test]
+#[ignore = "it is slow: ci/test --all runs it"]
 fn whoever_asks_for_the_counters_second_loses() {
     // It holds the simulated GPU's counters from a process of its own, as DCGM holds a real one's.
     const HOLDER: &str = r#"
@@ -127,6 +129,7 @@ fn a_second_profiler_that_does_not_work_even_alone_blames_nobody() {
 }
 
 #[test]
+#[ignore = "it is slow: ci/test --all runs it"]
 fn a_cost_that_stays_after_the_agent_has_stopped_warns() {
     for (on_stop, outcome) in [("rm on", "pass"), (":", "warn cost.stays")] {
         let folder = scratch();

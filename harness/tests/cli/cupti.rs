@@ -44,6 +44,7 @@ fn of_two_processes_only_one_can_sample_and_that_is_enough() {
 }
 
 #[test]
+#[ignore = "it is slow: ci/test --all runs it"]
 fn a_cupti_too_old_to_sample_is_not_tried_and_still_traces() {
     let run = on("cupti=24", "--pc-sampling on").exits(3).has("host.ready", "inconclusive gpu.cupti-too-old");
     assert!(fix(&run, "host.ready").contains("nvidia-cuda-cupti-cu12>=12.8.90"));
@@ -53,6 +54,7 @@ fn a_cupti_too_old_to_sample_is_not_tried_and_still_traces() {
 }
 
 #[test]
+#[ignore = "it is slow: ci/test --all runs it"]
 fn a_cupti_that_may_be_plain_12_8_is_a_suspect_only_when_sampling_fails() {
     on("cupti=26", "--pc-sampling on").exits(0);
     let run = on("cupti=26,sampling-stops", "--pc-sampling on").exits(3);
@@ -75,6 +77,7 @@ fn a_cupti_that_does_not_know_the_gpu_is_no_failure() {
 }
 
 #[test]
+#[ignore = "it is slow: ci/test --all runs it"]
 fn the_next_cupti_is_tried_when_the_first_does_not_suit() {
     for (version, refusal, arguments) in [(28, 2, ""), (24, 0, "--pc-sampling on")] {
         let folder = scratch();
@@ -121,6 +124,7 @@ fn a_fatal_error_in_the_background_reaches_the_report() {
 }
 
 #[test]
+#[ignore = "it is slow: ci/test --all runs it"]
 fn the_reference_library_makes_no_unsupported_call_and_the_simulator_would_notice() {
     on("strict-callbacks", "--pc-sampling on --shape graph --threads 2").exits(0);
     on("strict-callbacks", "--plant gpu-leak=32KiB").has("workload.ran", "pass");

@@ -29,6 +29,7 @@ fn a_leak_that_would_fill_the_device_before_it_is_measured_is_stopped_and_fails(
 }
 
 #[test]
+#[ignore = "it is slow: ci/test --all runs it"]
 fn a_leak_in_rare_steps_is_found_with_more_kernels() {
     let run = with_library("if (launches % 6000 == 0) allocate_on_gpu(2 << 20)", "").exits(1);
     let slope = run.has("cost.gpu-memory", "fail memory.gpu-leak").metric("gpu_memory_bytes_per_kernel");
@@ -36,12 +37,14 @@ fn a_leak_in_rare_steps_is_found_with_more_kernels() {
 }
 
 #[test]
+#[ignore = "it is slow: ci/test --all runs it"]
 fn a_leak_that_doubles_as_it_fills_fails() {
     let doubling = "static long room = 1; if (launches == room) { allocate_on_gpu(room << 10); room *= 2; }";
     with_library(doubling, "").exits(1).has("cost.gpu-memory", "fail memory.gpu-leak");
 }
 
 #[test]
+#[ignore = "it is slow: ci/test --all runs it"]
 fn memory_that_is_taken_once_in_the_middle_of_the_trial_is_no_leak() {
     let run = with_library("if (launches == 6000) allocate_on_gpu(300 << 20)", "").exits(0);
     assert!(run.has("cost.gpu-memory", "pass").observed("cost.gpu-memory").contains("levelled off"));
@@ -60,18 +63,21 @@ fn graphs(conditions: &str, arguments: &str) -> Run {
 }
 
 #[test]
+#[ignore = "it is slow: ci/test --all runs it"]
 fn a_pool_that_is_reused_stays_at_its_three_buffers() {
     let run = graphs("", "--cupti-buffers 8").exits(0).has("cost.gpu-memory", "pass");
     assert_eq!(run.metric("gpu_memory_added_bytes"), 3.0 * 3_200_000.0);
 }
 
 #[test]
+#[ignore = "it is slow: ci/test --all runs it"]
 fn a_cupti_that_leaks_its_buffers_on_graphs_fails_before_its_pool_is_used_up() {
     let run = graphs("graph-leak", "").exits(1).has("gpu.delivered", "pass");
     run.has("cost.gpu-memory", "fail memory.gpu-leak");
 }
 
 #[test]
+#[ignore = "it is slow: ci/test --all runs it"]
 fn a_pool_that_is_used_up_is_named() {
     let run =
         graphs("graph-leak", "--cupti-buffers 8").exits(1).has("gpu.delivered", "fail data.bad-timestamps");

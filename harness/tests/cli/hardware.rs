@@ -12,6 +12,7 @@ fn a_slow_start_is_neither_a_hang_nor_a_missed_rate() {
 }
 
 #[test]
+#[ignore = "it is slow: ci/test --all runs it"]
 fn memory_that_cupti_takes_once_is_no_leak() {
     let run = on("heavy-cupti", "--duration 1s --kernels-per-sec 2k").has("cost.memory", "pass");
     assert!(run.metric("memory_peak_bytes") - run.metric("memory_baseline_bytes") > 200e6);
@@ -23,6 +24,7 @@ fn records_that_come_only_in_full_buffers_are_all_counted_and_no_backlog() {
 }
 
 #[test]
+#[ignore = "it is slow: ci/test --all runs it"]
 fn work_on_a_buffer_that_fills_only_after_the_trial_does_not_pass() {
     let folder = scratch();
     let definitions = [
@@ -39,12 +41,14 @@ fn work_on_a_buffer_that_fills_only_after_the_trial_does_not_pass() {
 }
 
 #[test]
+#[ignore = "it is slow: ci/test --all runs it"]
 fn the_reference_library_leaves_no_work_until_exit_when_flushes_bring_nothing() {
     let run = on("late-flush", "--duration 1s --kernels-per-sec 1k --plant background=200us").exits(1);
     run.has("cost.time", "fail cost.over-budget");
 }
 
 #[test]
+#[ignore = "it is slow: ci/test --all runs it"]
 fn buffers_that_are_filled_for_the_first_time_are_no_leak_and_hide_none() {
     let healthy = on("host-buffers", "--duration 1s").exits(0).has("cost.memory", "pass");
     assert!(healthy.metric("memory_bytes_per_kernel") > 16.0);
@@ -70,6 +74,7 @@ fn a_volta_gpu_takes_the_kernels() {
 
 /// Every launch is on time, since all of them fit in the queue.
 #[test]
+#[ignore = "it is slow: ci/test --all runs it"]
 fn a_device_that_falls_behind_its_queue_misses_the_rate() {
     let run = on("slow-tracing", "--duration 200ms --kernels-per-sec 4k").exits(1);
     assert!(run.has("workload.ran", "fail workload.rate-missed").metric("kernels_per_sec") < 2040.0);

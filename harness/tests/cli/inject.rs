@@ -84,6 +84,7 @@ fn what_cannot_be_told_is_inconclusive() {
 }
 
 #[test]
+#[ignore = "it is slow: ci/test --all runs it"]
 fn a_library_that_ends_or_holds_the_workload() {
     for fatal in ["ON_INIT=abort()", "ON_LAUNCH=_exit(0)", "ON_EXIT=abort()"] {
         inject(&["SUBSCRIBES", fatal], "").exits(1).has("workload.ran", "fail workload.crashed");

@@ -220,14 +220,17 @@ fn a_bad_file_is_exit_2_and_says_which_way() {
     assert_refused(inspect(&folder.path().join("pipe")), "not a regular file");
     assert_refused(file(""), "empty");
     assert_refused(file("\n \n"), "empty");
-    for unknown in [b"Dear reader,\n".as_slice(), b"{\"traceEvents\": []}", b"\x7fELF\x02\x01\x01\0\0\0"] {
-        assert_refused(file(unknown), "unknown format");
-    }
-    assert_refused(inspect(&database(folder.path().join("other"), "CREATE TABLE t (a);")), "unknown format");
+    assert_refused(file("Dear reader,\n"), "unknown format");
+    assert_refused(file("{\"traceEvents\": []}"), "not read");
+    assert_refused(file(b"\x7fELF\x02\x01\x01\0\0\0"), "not read");
+    assert_refused(inspect(&database(folder.path().join("other"), "CREATE TABLE t (a);")), "not read");
     let whole = fs::read(export("whole", "")).unwrap();
-    for cut in
-        [&whole[..whole.len() / 2], b"main;leaf 1", b"NVIDIA Tegra Profiler Report 1.\n", b"PERFILE2h\0\0\0"]
-    {
+    for cut in [
+        &whole[..whole.len() / 2],
+        b"main;leaf 1\nmain;le",
+        b"NVIDIA Tegra Profiler Report 1.\n",
+        b"PERFILE2h\0\0\0",
+    ] {
         assert_refused(file(cut), "truncated");
     }
     assert_refused(

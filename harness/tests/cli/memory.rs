@@ -35,6 +35,7 @@ fn an_agent_s_cpu_and_memory_are_charged_and_a_short_run_says_how_long_would_tel
 }
 
 #[test]
+#[ignore = "it is slow: ci/test --all runs it"]
 fn the_queue_is_stable_below_its_capacity_and_grows_with_pc_sampling() {
     let planted = "--plant service=40us --kernels-per-sec 20k --max-overhead 1ms";
     let stable = run(&mut simulated(planted)).exits(0).has("cost.memory", "pass");

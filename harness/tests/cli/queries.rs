@@ -39,6 +39,7 @@ fn agent(on_stop: &str, output: &str) -> Run {
 }
 
 #[test]
+#[ignore = "it is slow: ci/test --all runs it"]
 fn a_library_s_kernels_are_found_by_the_marker_in_totals_and_in_stacks() {
     for output in [output(COUNT_KERNELS, "counts"), output(PRINT_STACKS, "folded")] {
         let run = library("1", &output).exits(0).has("gpu.delivered", "pass");
@@ -60,6 +61,7 @@ fn a_total_with_the_kernels_of_other_trials_in_it_fails() {
 }
 
 #[test]
+#[ignore = "it is slow: ci/test --all runs it"]
 fn a_library_that_samples_its_launches_is_held_to_its_promise() {
     let promising = output(COUNT_KERNELS, "counts") + "\n[gpu]\nlaunches_per_sec = 100";
     library("5", &promising).exits(0).has("gpu.delivered", "pass");

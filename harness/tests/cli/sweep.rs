@@ -20,6 +20,7 @@ fn sweep(arguments: &str) -> Command {
 /// The plant is a ceiling for the rate, so a slow machine cannot fail this. The benchmark `sweep` measures how near to
 /// the ceiling the result is.
 #[test]
+#[ignore = "it is slow: ci/test --all runs it"]
 fn a_sweep_narrows_down_to_a_rate_below_a_planted_capacity() {
     let folder = scratch();
     // The capacity is 5,000 a second, and two steps of narrowing close the gap.

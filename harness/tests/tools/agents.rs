@@ -10,6 +10,7 @@ use crate::common::{
 use crate::toolbox::{Cgroup, Missing, privileges};
 
 pub fn uprobes_prove_what_the_forwarder_cannot() -> Result<(), Missing> {
+    crate::toolbox::slow()?;
     privileges()?;
     let folder = scratch();
     let activity_only = vendor(folder.path(), &["ACTIVITY", "READS"]);

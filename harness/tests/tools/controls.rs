@@ -24,7 +24,7 @@ fn every_fault_is_caught() -> Result<(), Missing> {
     let report = run.json();
     let controls = report["controls"].as_array().unwrap();
     let (planted, healthy): (Vec<_>, Vec<_>) = controls.iter().partition(|it| it.get("planted").is_some());
-    assert_eq!((planted.len(), healthy.len(), &report["simulated"]), (20, 3, &true.into()));
+    assert_eq!((planted.len(), healthy.len(), &report["simulated"]), (21, 4, &true.into()));
     assert!(planted.iter().all(|it| it["caught"] == true && it["cause"] == it["expected_cause"]));
     assert!(planted.iter().any(|it| it["planted"] == "drop=5%" && it["cause"] == "data.lost"));
 

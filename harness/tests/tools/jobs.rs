@@ -232,11 +232,11 @@ pub fn bisect_finds_the_feature_of_nsys_that_breaks_a_job() -> Result<(), Missin
     slow()?;
     privileges()?;
     let folder = scratch();
-    // The job fails only where nsys has preloaded its tracer of the C library's calls.
+    // The job fails only where nsys has turned on its tracer of the C library's calls.
     let script = r#""$SELFTEST" run --json --bisect --profiler nsys --profiler-path "$NSYS" -- \
-        sh -c 'echo >>runs; ./job; ! env grep -q OSRuntime /proc/self/maps'"#;
+        sh -c 'echo >>runs; ./job; ! env | grep -q ^QUADD_INJECTION_PROXY=.*OSRT'"#;
     let run = with_nsys(folder.path(), script)?.exits(1).has("command.ran", "fail workload.crashed");
-    assert_eq!(run.json()["launcher"]["first_to_break"], "osrt", "{}", run.stdout);
+    assert_eq!(run.json()["launcher"]["first_to_break"], "OSRT", "{}", run.stdout);
     let runs = fs::read_to_string(folder.path().join("runs")).unwrap().lines().count();
     assert_eq!(run.stderr.matches("running the command again").count() + 1, runs);
     Ok(())
@@ -250,7 +250,7 @@ pub fn nsys_reports_of_a_fork_a_crash_and_a_client() -> Result<(), Missing> {
         profile crash ./job crash
         profile raise python3 -c 'import no_such_module'
         python3 "$JOBS/service.py" serve 4000 & sleep 1
-        profile client python3 "$JOBS/service.py" ask 4000 1
+        profile client "$(python3 -c 'import sys; print(sys.executable)')" "$JOBS/service.py" ask 4000 1
         kill $!"#;
     with_nsys(folder.path(), script)?.exits(0);
     let inspect = |name: &str| inspect(&folder.path().join(name).with_extension("sqlite"));

@@ -15,6 +15,7 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
     tests![
         rocprof::each_mode_and_generation_passes(),
         rocprof::the_first_generation_is_set_up_through_roctracer(),
+        rocprof::a_loss_is_read_from_the_trace_and_a_users_typo_is_named(),
         rocprof::every_graph_node_is_recorded(),
         rocprof::each_fault_gets_its_cause_and_its_feature(),
     ]
@@ -72,6 +73,17 @@ fn the_first_generation_is_set_up_through_roctracer() -> Result<(), Missing> {
     let run = run(&mut StandIn::install()?.command(GPU, "0.1.1", ""));
     assert!(!run.stdout.contains("launcher.bad-config"), "{}", run.stdout);
     run.exits(0).has("gpu.delivered", "pass");
+    Ok(())
+}
+
+fn a_loss_is_read_from_the_trace_and_a_users_typo_is_named() -> Result<(), Missing> {
+    let stand_in = StandIn::install()?;
+    let mut command = stand_in.command(CPU, "1.7.0", "perfetto-overflow");
+    let run =
+        run(command.env("ROCPROFSYS_SAMPLNG_FREQ", "5")).exits(1).has("cpu.delivered", "fail data.lost");
+    assert!(run.observed("cpu.delivered").contains("chunks that did not fit into its buffer"));
+    assert!(run.observed("host.ready").contains("your setting ROCPROFSYS_SAMPLNG_FREQ"));
+    assert!(run.stdout.contains("again, with its verbose log"));
     Ok(())
 }
 

@@ -1,16 +1,23 @@
 //! Folded stacks: `root;middle;leaf 12`, one to a line.
 
-use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
 use crate::limits::LINE;
 use crate::recognise::{Candidate, Certainty};
 use crate::stack_counter::{StackCounter, push_frame};
-use crate::{Capture, Error, FileType, Format, FormatSpec, Frame, Labels, Stack, Trace, input};
+use crate::{
+    Capture, Diagnostic, Error, FileType, Format, FormatSpec, Frame, Labels, Stack, Trace, Unit, input,
+};
 
 pub const FILE: FileType = FileType::new(Format::Folded, "folded", "folded");
-pub(super) static SPEC: FormatSpec = FormatSpec::new(&[FILE], Certainty::Resemblance, recognise, read);
+pub(super) static SPEC: FormatSpec = FormatSpec {
+    words_for_possible_loss: &[NO_NEWLINE],
+    ..FormatSpec::new(&[FILE], Certainty::Resemblance, recognise, read)
+};
+
+/// Many tools and editors write a file so, and nothing tells `12` from a `120` that was cut off.
+pub const NO_NEWLINE: &str = "its last line has no newline, so the file may be cut off";
 
 /// Flame graph tools mark kernel, inlined, compiled and waker frames, to colour them. Two of the marks stand for a file.
 const FRAME_MARKS: [(&str, &str); 4] =
@@ -20,10 +27,6 @@ const PROCESS: &str = "process ";
 
 /// The first line has several frames, or ends in a count.
 fn recognise(candidate: &Candidate) -> Result<Option<FileType>, Error> {
-    // The reader says what is wrong with UTF-16.
-    if candidate.head.starts_with(b"\xff\xfe") || candidate.head.starts_with(b"\xfe\xff") {
-        return Ok(Some(FILE));
-    }
     let Some(text) = candidate.text() else { return Ok(None) };
     let Some(line) = text.split(['\n', '\r']).map(str::trim).find(|line| has_frames(line)) else {
         return Ok(None);
@@ -31,11 +34,46 @@ fn recognise(candidate: &Candidate) -> Result<Option<FileType>, Error> {
     let has_count =
         line.rsplit_once(char::is_whitespace).is_some_and(|(_, last)| last.parse::<f64>().is_ok());
     let has_several = (line.contains(';') || last_process(line).is_some()) && !line.starts_with(['<', '{']);
-    Ok(if has_count || has_several { Some(FILE) } else { None })
+    Ok(if (has_count || has_several) && !line.starts_with("{\"") { Some(FILE) } else { None })
 }
 
 fn read(path: &Path) -> Result<Trace, Error> {
-    Ok(read_folded(File::open(path)?)?.into())
+    let mut trace = match read_folded(input::text(path)?) {
+        Err(cut_off @ Error::Truncated(_)) => {
+            let ended = input::text(path)?.chain(&b"\n"[..]);
+            let trace = Trace::from(read_folded(ended).map_err(|_| cut_off)?);
+            Trace { diagnostics: vec![Diagnostic::warning(NO_NEWLINE.into())], ..trace }
+        }
+        whole => Trace::from(whole?),
+    };
+    let stacks = &mut trace.capture.stacks;
+    if stacks.iter().all(|stack| austin_pid(stack).is_some()) {
+        for stack in stacks {
+            stack.pid = austin_pid(stack);
+            stack.frames.truncate(stack.frames.len() - 2);
+        }
+        trace.capture.merge_equal_stacks();
+        trace.session.tool = Some("austin".into());
+        trace.session.unit = Unit::Microseconds;
+    } else if stacks.iter().flat_map(|stack| &stack.frames).any(is_pytorch_frame) {
+        trace.session.tool = Some("torch.profiler".into());
+        trace.session.unit = Unit::Microseconds;
+    }
+    Ok(trace)
+}
+
+/// Austin starts each stack with `P12;T0:12`, which are its process and its thread.
+fn austin_pid(stack: &Stack) -> Option<u32> {
+    let [.., thread, process] = stack.frames.as_slice() else { return None };
+    let thread = thread.function.as_deref()?.strip_prefix('T')?;
+    let is_thread = thread.chars().all(|letter| letter.is_ascii_hexdigit() || "x:".contains(letter));
+    process.function.as_deref()?.strip_prefix('P')?.parse().ok().filter(|_| is_thread)
+}
+
+/// PyTorch's `export_stacks` writes `model.py(12):_forward`, with each space made an underscore.
+fn is_pytorch_frame(frame: &Frame) -> bool {
+    let place = frame.function.as_deref().and_then(|name| name.split_once(".py("));
+    place.and_then(|(_, rest)| rest.split_once("):_")).is_some_and(|(line, _)| line.parse::<u32>().is_ok())
 }
 
 pub fn read_folded(input: impl Read) -> Result<Capture, Error> {

@@ -1,12 +1,17 @@
 //! The table of formats. To add one, write a file with its reader and its `SPEC`, and list it here.
 
+pub mod bpftrace;
+pub mod chrome;
 pub mod counts;
 pub mod folded;
 pub mod nsys;
 pub mod otlp;
 pub mod perf;
+pub mod perfetto;
 pub mod pprof;
 pub mod rocpd;
+pub mod rocprofv3;
+pub mod speedscope;
 pub mod timemory;
 
 use serde::{Deserialize, Serialize};
@@ -43,4 +48,10 @@ formats! {
     Rocpd => rocpd::SPEC,
     Timemory => timemory::SPEC,
     Counts => counts::SPEC,
+    Rocprofv3 => rocprofv3::SPEC,
+    Perfetto => perfetto::SPEC,
+    Chrome => chrome::SPEC,
+    PerfScript => perf::script::SPEC,
+    Speedscope => speedscope::SPEC,
+    Bpftrace => bpftrace::SPEC,
 }

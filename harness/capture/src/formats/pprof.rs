@@ -5,12 +5,13 @@ use std::io::Read;
 use std::path::Path;
 
 use crate::labels::Label;
+use crate::limits::SERIES;
 use crate::protobuf::table::{Budget, Key, Table};
 use crate::protobuf::weight::{Period, Weight};
 use crate::protobuf::wire::Message;
 use crate::recognise::{Candidate, Certainty};
 use crate::stack_counter::{StackCounter, push_frame};
-use crate::{Address, Capture, Error, FileType, Format, FormatSpec, Frame, Stack, Trace, input};
+use crate::{Address, Capture, Error, FileType, Format, FormatSpec, Frame, Stack, Trace, Unit, input};
 
 pub const FILE: FileType = FileType::new(Format::Pprof, "pprof", "pprof");
 pub(super) static SPEC: FormatSpec = FormatSpec::new(&[FILE], Certainty::Structure, recognise, read);
@@ -33,10 +34,14 @@ fn recognise(candidate: &Candidate) -> Result<Option<FileType>, Error> {
 }
 
 fn read(path: &Path) -> Result<Trace, Error> {
-    Ok(read_pprof(File::open(path)?)?.into())
+    let (capture, column) = read_column(File::open(path)?, best_column)?;
+    let mut trace = Trace::from(capture);
+    trace.session.unit = column.unit;
+    trace.session.is_wall_clock = column.is_wall_clock;
+    Ok(trace)
 }
 
-/// The input may be gzipped.
+/// Reads samples on a CPU, and refuses any other profile. The input may be gzipped.
 pub fn read_pprof(input: impl Read) -> Result<Capture, Error> {
     Ok(read_column(input, cpu_column)?.0)
 }
@@ -51,7 +56,11 @@ pub enum Weighed {
 /// Reads a profile that a backend has merged. That loses the period, so time cannot be turned into samples here.
 pub fn read_weighed_pprof(input: impl Read) -> Result<Weighed, Error> {
     let (capture, column) = read_column(input, count_or_time_column)?;
-    Ok(if column.is_time { Weighed::Nanoseconds(capture) } else { Weighed::Counts(capture) })
+    Ok(if column.unit == Unit::Nanoseconds {
+        Weighed::Nanoseconds(capture)
+    } else {
+        Weighed::Counts(capture)
+    })
 }
 
 fn read_column(
@@ -97,7 +106,62 @@ fn read_column(
 struct Column {
     index: usize,
     weight: Weight,
-    is_time: bool,
+    unit: Unit,
+    is_wall_clock: bool,
+}
+
+impl Column {
+    fn of(index: usize, unit: Unit) -> Self {
+        Self { index, weight: Weight::ONE, unit, is_wall_clock: false }
+    }
+}
+
+/// Samples on a CPU go before samples by the clock, and those before time, which keeps its unit.
+fn best_column(profile: Message, strings: &Table) -> Result<Column, Error> {
+    if let Ok(column) = cpu_column(profile, strings)
+        && !rounds_samples_away(profile, &column)?
+    {
+        return Ok(column);
+    }
+    let mut kinds = vec![strings.text(profile.message(11)?.integer(1)?)?];
+    let mut columns = Vec::new();
+    for (index, value_type) in profile.messages(1).enumerate() {
+        let value_type = value_type?;
+        let kind = strings.text(value_type.integer(1)?)?;
+        let is_of_time = ["cpu", "wall", "time"].iter().any(|word| kind.contains(word));
+        match &*strings.text(value_type.integer(2)?)? {
+            "count" if kind.ends_with("samples") || kind.ends_with("sample") => {
+                columns.insert(0, Column::of(index, Unit::Samples));
+            }
+            "count" if kind.contains("cycles") => {
+                columns.push(Column::of(index, Unit::Other("cycles".into())))
+            }
+            "nanoseconds" if is_of_time => columns.push(Column::of(index, Unit::Nanoseconds)),
+            "microseconds" if is_of_time => columns.push(Column::of(index, Unit::Microseconds)),
+            _ => {}
+        }
+        kinds.push(kind);
+        SERIES.check_count(kinds.len())?;
+    }
+    let is_wall_clock = kinds.iter().any(|kind| kind.contains("wall") || kind.contains("off"));
+    let Some(column) = columns.into_iter().next() else {
+        let kind = kinds.last().cloned().unwrap_or_default();
+        return Err(Error::Unsupported(format!(
+            "it is a pprof profile of {kind:.40}, and not of samples or time"
+        )));
+    };
+    Ok(Column { is_wall_clock, ..column })
+}
+
+/// Some writers give the interval of their uploads as the period, by which a real sample would count as none.
+fn rounds_samples_away(profile: Message, column: &Column) -> Result<bool, Error> {
+    for sample in profile.messages(2) {
+        let value = sample?.integers(2).nth(column.index).transpose()?.unwrap_or(0);
+        if value > 0 && column.weight.samples(value)? == 0 {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 fn count_or_time_column(profile: Message, strings: &Table) -> Result<Column, Error> {
@@ -107,13 +171,13 @@ fn count_or_time_column(profile: Message, strings: &Table) -> Result<Column, Err
     let mut time = None;
     for (index, value_type) in profile.messages(1).enumerate() {
         match &*strings.text(value_type?.integer(2)?)? {
-            "count" => return Ok(Column { index, weight: Weight::ONE, is_time: false }),
+            "count" => return Ok(Column::of(index, Unit::Samples)),
             "nanoseconds" => time = time.or(Some(index)),
             _ => {}
         }
     }
     let index = time.ok_or_else(|| Error::Malformed("it has neither counts nor nanoseconds".into()))?;
-    Ok(Column { index, weight: Weight::ONE, is_time: true })
+    Ok(Column::of(index, Unit::Nanoseconds))
 }
 
 /// A plain count has the least weight, so it is preferred to one derived from the period.
@@ -124,7 +188,7 @@ fn cpu_column(profile: Message, strings: &Table) -> Result<Column, Error> {
         if let Some(weight) = Weight::of(strings, value_type?, period)?
             && best.as_ref().is_none_or(|best| weight < best.weight)
         {
-            best = Some(Column { index, weight, is_time: false });
+            best = Some(Column { weight, ..Column::of(index, Unit::Samples) });
         }
     }
     best.ok_or_else(|| {

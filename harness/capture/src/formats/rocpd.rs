@@ -38,14 +38,15 @@ const KNOWN_SCHEMA: u64 = 4;
 /// A thread's samples lie under one region with this name, which is no frame.
 const SAMPLES_REGION: &str = "samples [rocprof-sys]";
 /// Thread sampling has counters too, whose names start with `thread_`.
-const PROCESS_COUNTERS: [&str; 4] = ["process_", "cpu_", "amd_smi", "device_"];
+pub(super) const PROCESS_COUNTERS: [&str; 5] = ["process_", "cpu_", "amd_smi", "rocm_smi", "device_"];
 
 fn recognise(candidate: &Candidate) -> Result<Option<FileType>, Error> {
     Ok(if candidate.database()?.is_some_and(is_rocpd) { Some(FILE) } else { None })
 }
 
 fn is_rocpd(database: &Database) -> bool {
-    database.has("rocpd_metadata")
+    // The databases of rocmProfileData have that table too.
+    database.has("rocpd_metadata") && !database.has("rocpd_op")
 }
 
 /// The name is `[prefix]rocpd[-pid].db`.
@@ -73,11 +74,21 @@ pub fn read_rocpd(path: &Path) -> Result<Trace, Error> {
     if let Some(schema) = database.value("value", "rocpd_metadata", "WHERE tag = 'schema_version'")?
         && major_version("rocpd", &schema, KNOWN_SCHEMA)? < FIRST_SCHEMA
     {
-        return Err(Error::Malformed(format!(
+        return Err(Error::Unsupported(format!(
             "its rocpd schema is older than {FIRST_SCHEMA}, the first we read"
         )));
     }
+    for (view, table) in [("kernels", "rocpd_kernel_dispatch"), ("regions", "rocpd_region")] {
+        if !database.has(view) && database.value("1", table, "")?.is_some() {
+            return Err(Error::Unsupported(format!(
+                "it is a rocpd database without the view {view}, through which we read its {table}. Its writer may not have finished"
+            )));
+        }
+    }
     let mut builder = TraceBuilder::default();
+    if is_of_rocprofv3(path, &database)? {
+        builder.trace.session.tool = Some(super::rocprofv3::NAME.into());
+    }
     database
         .select(&format!("pid, name, {START_OR_ZERO}"), "kernels", "", |row| kernel(&row, &mut builder))?;
     database.select("pid, category, name", "regions", "", |row| region(&row, &mut builder))?;
@@ -91,6 +102,16 @@ pub fn read_rocpd(path: &Path) -> Result<Trace, Error> {
         Ok(())
     })?;
     Ok(builder.finish())
+}
+
+/// rocprofv3 has its categories in capitals.
+fn is_of_rocprofv3(path: &Path, database: &Database) -> Result<bool, Error> {
+    for view in ["kernels", "regions"].into_iter().filter(|view| database.has_column(view, "category")) {
+        if let Some(category) = database.value("category", view, "")? {
+            return Ok(category.starts_with(char::is_uppercase));
+        }
+    }
+    Ok(path.to_string_lossy().ends_with("results.db"))
 }
 
 /// ROCm names a kernel by the symbol of its descriptor, which a demangler takes for a clone.

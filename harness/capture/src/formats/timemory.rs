@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
 use super::rocpd::kernel_name;
 use crate::limits::{DEPTH, EXPANDED, JSON};
 use crate::recognise::{Candidate, Certainty};
 use crate::trace::add;
-use crate::trace_builder::{Named, TraceBuilder};
+use crate::trace_builder::{NO_PID, Named, TraceBuilder};
 use crate::{Error, Event, FileType, Folder, Format, FormatSpec, Frame, GpuApi, Stack, Trace, input};
 
 pub const FILE: FileType = FileType::new(Format::Timemory, "timemory", "timemory JSON");
@@ -28,7 +29,6 @@ pub(super) static SPEC: FormatSpec = FormatSpec {
     ..FormatSpec::new(&[FILE], Certainty::Structure, recognise, read_timemory)
 };
 
-const NO_PID: u32 = 0;
 const CALLS: &str = "wall_clock";
 /// Both hold the same samples, so only the first that a process has is read.
 const SAMPLES: [&str; 2] = ["sampling_wall_clock", "sampling_cpu_clock"];
@@ -37,13 +37,38 @@ const ROCTRACER: &str = "roctracer";
 const DEVICE: &str = "sampling_gpu_";
 
 #[derive(Deserialize)]
-struct Document {
-    timemory: BTreeMap<String, Metric>,
+struct Document<Layout> {
+    timemory: BTreeMap<String, Layout>,
 }
 
 #[derive(Deserialize)]
 struct Metric {
-    ranks: Vec<Rank>,
+    ranks: Option<Vec<Rank>>,
+}
+
+/// The other layout, in which each node holds its children. It has a list of trees for each rank.
+#[derive(Deserialize)]
+struct TreeMetric {
+    #[serde(alias = "mpi", alias = "upcxx")]
+    graph: Vec<Vec<Tree>>,
+}
+
+#[derive(Deserialize)]
+struct Tree {
+    node: TreeNode,
+    #[serde(default)]
+    children: Vec<Tree>,
+}
+
+#[derive(Deserialize)]
+struct TreeNode {
+    prefix: String,
+    inclusive: Inclusive,
+}
+
+#[derive(Deserialize)]
+struct Inclusive {
+    entry: Entry,
 }
 
 #[derive(Deserialize)]
@@ -73,10 +98,8 @@ struct Contents {
 }
 
 fn recognise(candidate: &Candidate) -> Result<Option<FileType>, Error> {
-    match candidate.text() {
-        Some(text) if text.starts_with('{') && text.contains("\"timemory\"") => Ok(Some(FILE)),
-        _ => Ok(None),
-    }
+    let first_key = candidate.text().and_then(|text| text.strip_prefix('{')).map(str::trim_start);
+    Ok(if first_key.is_some_and(|key| key.starts_with("\"timemory\"")) { Some(FILE) } else { None })
 }
 
 fn has_timemory_name(file: &Path) -> bool {
@@ -109,6 +132,10 @@ pub fn read_timemory(path: &Path) -> Result<Trace, Error> {
             for node in graphs(file)?.iter().flatten() {
                 add_calls(node, pid, &mut builder)?;
             }
+        } else if file == path && !metric.is_empty() {
+            return Err(Error::Unsupported(format!(
+                "it is timemory's {metric:.40}. Give wall_clock or sampling_wall_clock, or the whole folder"
+            )));
         }
     }
     for ((_, pid), (_, file)) in best_samples {
@@ -134,7 +161,7 @@ impl Contents {
 
     /// A file that was given on its own may have been renamed, so its name counts only for the pid.
     fn by_reading(file: &Path) -> Result<Self, Error> {
-        let metric = document(file)?.timemory.into_keys().next().unwrap_or_default();
+        let metric = document::<Metric>(file)?.timemory.into_keys().next().unwrap_or_default().to_lowercase();
         match Self::by_name(file) {
             Some(named) => Ok(Self { metric, pid: named.pid }),
             None => Ok(Self { metric, pid: NO_PID }),
@@ -142,19 +169,46 @@ impl Contents {
     }
 }
 
+/// A file may have both layouts, which say the same.
 fn graphs(file: &Path) -> Result<Vec<Vec<Node>>, Error> {
-    let ranks = document(file)?.timemory.into_values().flat_map(|metric| metric.ranks);
-    Ok(ranks.map(|rank| rank.graph).collect())
+    let ranks: Option<Vec<_>> =
+        document::<Metric>(file)?.timemory.into_values().map(|metric| metric.ranks).collect();
+    if let Some(ranks) = ranks {
+        return Ok(ranks.into_iter().flatten().map(|rank| rank.graph).collect());
+    }
+    let ranks = document::<TreeMetric>(file)?.timemory.into_values().flat_map(|metric| metric.graph);
+    let flattened = |trees| {
+        let mut nodes = Vec::new();
+        flatten(trees, 0, &mut nodes);
+        nodes
+    };
+    Ok(ranks.map(flattened).collect())
 }
 
-fn document(file: &Path) -> Result<Document, Error> {
-    let bytes = input::file(file, &JSON)?;
+/// The root, and the places where threads were started, are no calls and have no laps.
+fn flatten(trees: Vec<Tree>, depth: i64, nodes: &mut Vec<Node>) {
+    for Tree { node, children } in trees {
+        if node.inclusive.entry.laps > 0 {
+            nodes.push(Node { prefix: node.prefix, depth, entry: node.inclusive.entry });
+        }
+        flatten(children, depth + 1, nodes);
+    }
+}
+
+fn document<Layout: DeserializeOwned>(file: &Path) -> Result<Document<Layout>, Error> {
+    let bytes = input::read_all(input::text(file)?, &JSON)?;
     if bytes.is_empty() {
         return Err(Error::Empty);
     }
     serde_json::from_slice(&bytes).map_err(|error| {
         let why = format!("{}: {error}", file.file_name().unwrap_or_default().display());
-        if error.is_eof() { Error::Truncated(why) } else { Error::Malformed(why) }
+        if error.is_eof() {
+            Error::Truncated(why)
+        } else if why.contains("recursion limit") {
+            Error::TooLarge("over the limit of 60 levels in timemory's tree layout".into())
+        } else {
+            Error::Malformed(why)
+        }
     })
 }
 

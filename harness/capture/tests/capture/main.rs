@@ -3,6 +3,7 @@
 #![cfg(test)]
 
 mod encode;
+mod files;
 mod folded;
 mod formats;
 mod limits;

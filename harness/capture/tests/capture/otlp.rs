@@ -141,8 +141,8 @@ fn a_system_name_and_an_address_in_the_process_are_understood() {
 fn a_layout_before_1_8_is_named() {
     let profile = nested(2, &[value_type(1, SAMPLES), packed(3, &[1, 2]), int(5, 1000)]);
     let old = [nested(1, &[nested(2, &[profile])])];
-    assert_refused(read(&old), "malformed", "older than 1.8");
-    assert_refused(read_otlp(&*old[0]), "malformed", "older than 1.8");
+    assert_refused(read(&old), "not read", "older than 1.8");
+    assert_refused(read_otlp(&*old[0]), "not read", "older than 1.8");
 }
 
 #[test]

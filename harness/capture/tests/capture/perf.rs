@@ -60,7 +60,7 @@ fn bad_output_says_what_is_wrong() {
         ("41 \n\t114f leaf (/app)\n42 \n\n", "malformed", "line 3"),
         ("41 \n\t114f leaf\n\n", "malformed", "line 2"),
         ("\t114f leaf (/app)\n", "malformed", "pid"),
-        ("app 41 4741.715060: 20408163 cpu-clock: \n", "malformed", "address"),
+        ("app 41 4741.715060: 20408163 cpu-clock: leaf\n", "malformed", "address"),
         ("app\n", "malformed", "pid"),
         ("app\n41 \n\n", "malformed", "pid"),
     ] {

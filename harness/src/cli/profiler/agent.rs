@@ -44,6 +44,7 @@ impl ProfilerOptions {
             unwinds: description.unwinds,
             samples_per_sec: self.samples_per_sec.or(description.samples_per_sec.map(NonZeroU32::get)),
             samples_by: description.samples_by,
+            only_python: description.only_python,
             python_fix: description.python_fix.clone(),
             ready_within: description.ready_within.unwrap_or(ready_within),
             flush_within: description.flush_within.unwrap_or(FLUSH_WITHIN),

@@ -1,10 +1,10 @@
 //! The command of a description's `[output] query`, which prints the output.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self};
 use std::path::Path;
 
-use selftest_capture::{Error, Format, read_weighed_pprof};
+use selftest_capture::{Error, Format, Trace, read_weighed_pprof};
 
 use super::{Answer, Bounds, Question, Sought};
 use crate::delivery::file;
@@ -30,17 +30,9 @@ impl Question for QueryCommand {
         let printed = scratch.path().join("printed");
         let words = self.words.iter().map(|word| sought.values.fill(word)).collect();
         run(words, &printed, bounds)?;
-        if self.format == Format::Folded {
-            // A file without its last newline may have been cut short, but this command has ended well.
-            File::options()
-                .append(true)
-                .open(&printed)
-                .and_then(|mut file| writeln!(file))
-                .map_err(failed)?;
-        }
 
         let why = match file::read(&printed, self.format, None, scratch.path(), bounds.deadline) {
-            Ok(reading) => return Ok(Answer::Trace(reading.trace.into())),
+            Ok(reading) => return Ok(answer_of(reading.trace)),
             // A backend that merges profiles drops their period.
             Err(OutputError::Unreadable(_)) if self.format == Format::Pprof => {
                 return Answer::of_pprof(read_weighed_pprof(File::open(&printed).map_err(failed)?));
@@ -51,6 +43,14 @@ impl Question for QueryCommand {
         };
         Err(AskError::Unreadable(masked(&why)))
     }
+}
+
+fn answer_of(mut trace: Trace) -> Answer {
+    let Some(one) = trace.session.unit.time(1) else { return Answer::Trace(trace.into()) };
+    for stack in &mut trace.capture.stacks {
+        stack.count = stack.count.saturating_mul(one.as_nanos() as u64);
+    }
+    Answer::Timed(trace.capture)
 }
 
 fn failed(error: io::Error) -> AskError {

@@ -6,6 +6,7 @@ use selftest_capture::{Capture, Stack, Trace};
 
 use super::{Answer, Sought};
 use crate::delivery::source::with_names;
+use crate::delivery::weights::in_samples;
 use crate::profiler::query::Subject;
 use crate::record::query::Found;
 use crate::record::truth::Code;
@@ -37,19 +38,6 @@ pub fn of(answer: Answer, sought: &Sought, samples_per_sec: f64, is_of_backend: 
         }
     };
     Tally { found, trace: None }
-}
-
-/// What one stack has over or under a whole number of samples goes to the next, so that the total is right.
-fn in_samples(mut capture: Capture, samples_per_sec: f64) -> Capture {
-    let mut carried = 0.0;
-    for stack in &mut capture.stacks {
-        let samples = stack.count as f64 / 1e9 * samples_per_sec + carried;
-        stack.count = samples.round() as u64;
-        stack.times = None;
-        carried = samples - stack.count as f64;
-    }
-    capture.stacks.retain(|stack| stack.count > 0);
-    capture
 }
 
 fn of_stacks(trace: Trace, sought: &Sought, is_of_backend: bool) -> Tally {

@@ -12,7 +12,7 @@ use crate::host::node::{credentials, kernel};
 use crate::host::processes::{family, in_initial_pid_namespace};
 use crate::host::system_files::{field, read_text};
 use crate::profiler::candidates::CandidateProfilers;
-use crate::record::doctor::process::RunningAgent;
+use crate::record::doctor::process::{AgentFlags, RunningAgent};
 
 /// Gives `None` if there is no such process, or it ended meanwhile.
 pub fn examine(pid: u32, candidates: &CandidateProfilers) -> Option<RunningAgent> {
@@ -32,6 +32,7 @@ pub fn examine(pid: u32, candidates: &CandidateProfilers) -> Option<RunningAgent
         tracefs: kernel::tracefs(&folder),
         resident_bytes: Some(process.resident_pages.saturating_mul(page_size() as u64)),
         libraries: libraries.map(Into::into).collect(),
+        flags: flags(&folder, &root),
         ..RunningAgent::default()
     };
     if folder.join("root").exists() {
@@ -44,6 +45,25 @@ pub fn examine(pid: u32, candidates: &CandidateProfilers) -> Option<RunningAgent
     }
     add_cgroup_facts(&mut agent);
     if process.is_still_there() { Some(agent) } else { None }
+}
+
+fn flags(process: &Path, root: &Root) -> AgentFlags {
+    let line = std::fs::read(process.join("cmdline")).unwrap_or_default();
+    let line = String::from_utf8_lossy(&line);
+    // Go takes one dash or two, and a value after a space or an equals sign.
+    let words: Vec<&str> = line.split(['\0', '=']).map(|word| word.trim_start_matches('-')).collect();
+    let value = |name| words.iter().skip_while(|word| **word != name).nth(1).copied();
+    let is_on = |name| words.contains(&name) && value(name) != Some("false");
+    let nvml_path = value("nvml-path");
+    AgentFlags {
+        samples_per_sec: value("samples-per-second").and_then(|rate| rate.parse().ok()),
+        has_gpu_metrics: is_on("enable-gpu-metrics"),
+        scans_for_nvml: is_on("nvml-auto-scan"),
+        has_nvml_file: nvml_path
+            .filter(|_| process.join("root").exists())
+            .map(|path| root.resolve(Path::new(path)).is_ok()),
+        has_nvml_path: nvml_path.is_some(),
+    }
 }
 
 fn add_cgroup_facts(agent: &mut RunningAgent) {

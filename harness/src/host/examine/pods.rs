@@ -13,7 +13,7 @@ use serde_json::Value;
 use self::fields::lowercase;
 use super::documents::{self, DocumentError};
 use crate::profiler::candidates::CandidateProfilers;
-use crate::record::doctor::pods::{Cluster, Event};
+use crate::record::doctor::pods::{Cluster, Event, Node, Pod, Template};
 
 /// Why a file gave no pods. It never quotes the file, which may hold secrets.
 #[derive(Debug, thiserror::Error)]
@@ -62,6 +62,20 @@ fn collect(value: &Value, cluster: &mut Cluster, candidates: &CandidateProfilers
         collect_all(items, cluster, candidates);
     } else if value.pointer("/spec/containers").is_some() {
         cluster.pods.push(pod::read(value, candidates));
+    } else if let Some(template) =
+        value.pointer("/spec/template").filter(|it| it.pointer("/spec/containers").is_some())
+    {
+        let number = |path| lowercase(value, path).parse().ok();
+        let name = lowercase(value, "/metadata/name");
+        let namespace = lowercase(value, "/metadata/namespace");
+        cluster.templates.push(Template {
+            pod: Pod { name, namespace, ..pod::read(template, candidates) },
+            desired: number("/status/desirednumberscheduled"),
+            ready: number("/status/numberready"),
+        });
+    } else if value.pointer("/status/nodeinfo").is_some() {
+        let kernel = lowercase(value, "/status/nodeinfo/kernelversion");
+        cluster.nodes.push(Node { name: lowercase(value, "/metadata/name"), kernel });
     } else if let Some(object) = value.get("involvedobject").or(value.get("regarding")) {
         cluster.events.push(event(value, object));
     } else {

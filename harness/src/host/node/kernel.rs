@@ -9,7 +9,7 @@ use nix::errno::Errno;
 use nix::sys::statfs::{DEBUGFS_MAGIC, TRACEFS_MAGIC, statfs};
 
 use crate::host::system_files::read_text;
-use crate::record::node::{Kallsyms, Kernel, Tracefs};
+use crate::record::node::{Kallsyms, Kernel, Tracefs, release_numbers};
 
 pub fn read() -> Kernel {
     let mut kernel = Kernel {
@@ -45,16 +45,6 @@ fn upstream(release: &str, version: &str, signature: Option<&str>) -> Option<[u3
     let end_of_signature = signature.unwrap_or_default().split_whitespace().last();
     let others = version.split_whitespace().chain(end_of_signature).filter_map(release_numbers);
     others.filter(|other| other.get(..2) == named.get(..2)).chain([named]).max()
-}
-
-/// The numbers at the start of a word such as `6.1.0-37-amd64` or `6.12-rc1`.
-fn release_numbers(word: &str) -> Option<[u32; 3]> {
-    let dotted = word.split(|c: char| c != '.' && !c.is_ascii_digit()).next()?;
-    let mut parts = dotted.split('.');
-    let major = parts.next()?.parse().ok()?;
-    let minor = parts.next()?.parse().ok()?;
-    let patch = parts.next().unwrap_or_default().parse().unwrap_or(0);
-    Some([major, minor, patch])
 }
 
 pub fn has_btf(root: &Path) -> bool {

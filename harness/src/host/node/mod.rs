@@ -50,6 +50,9 @@ pub fn examine(needs: &[Need]) -> NodeFacts {
             Need::Tmp => facts.tmp = Some(folder::try_out("/tmp".into())),
             Need::Shm => facts.shm = Some(folder::try_out("/dev/shm".into())),
             Need::Loopback => facts.loopback = Some(connect_to_ourselves().into()),
+            Need::SelinuxPermissive => {
+                facts.selinux_enforcing = Some(read_text("/sys/fs/selinux/enforce").as_deref() == Some("1"));
+            }
             Need::Kfd => facts.kfd = Some(amd::kfd()),
             Need::AmdSmi => facts.amd_smi = Some(amd::smi()),
             Need::Linux(..) | Need::Bpf | Need::CudaDriver | Need::Cupti => {}

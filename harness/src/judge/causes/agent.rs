@@ -58,6 +58,18 @@ causes! {
     /// The log says that the backend's name does not resolve, or that the connection or its TLS handshake fails.
     BACKEND_UNREACHABLE = "agent.backend-unreachable", Observed,
         "Check the host and port in --collection-agent from the agent's own network, and that both ends agree on TLS.";
+    /// The log says that the backend answered, and refused the profiles as invalid.
+    BACKEND_MISMATCH = "agent.backend-mismatch", Inferred,
+        "The protocol for profiles still changes between releases. Use an agent and a backend of about the same date.";
+    /// The log says that the backend answered, and has no service for profiles.
+    BACKEND_NO_PROFILES = "agent.backend-no-profiles", Observed,
+        "Send to a backend that takes profiles. An OpenTelemetry collector needs a profiles pipeline, and --feature-gates=service.profilesSupport.";
+    /// The log has the kernel's verifier refusing one of the agent's BPF programs.
+    VERIFIER = "agent.verifier-refused", Observed,
+        "More privileges do not help. Upgrade the agent, or send its maker this log and the kernel's release.";
+    /// The log says that a flag or the configuration file is wrong.
+    BAD_SETTINGS = "agent.bad-settings", Observed,
+        "Read that line of the log, and compare the setting with the documents of this release of the profiler.";
     /// The agent is not in the initial PID namespace, so the kernel's pids mean nothing in its `/proc`.
     PID_NAMESPACE = "agent.pid-namespace", Observed,
         "Run the agent with the node's pids: --pid=host in Docker, or hostPID: true in its pod.";

@@ -22,6 +22,9 @@ causes! {
     /// `/sys/kernel/btf/vmlinux` is missing, so the probes cannot load.
     NO_BTF = "host.no-btf", Observed,
         "Use a kernel built with CONFIG_DEBUG_INFO_BTF. In a container, do not hide /sys/kernel/btf.";
+    /// The log says that a tracepoint of a system call is missing from tracefs.
+    NO_SYSCALL_TRACEPOINTS = "host.no-syscall-tracepoints", Inferred,
+        "Look for /sys/kernel/tracing/events/syscalls. If only that folder is missing, use a kernel built with CONFIG_FTRACE_SYSCALLS. If all of tracefs is, mount it.";
     /// The kernel denies `bpf` or `perf_event_open`, and the caller lacks the capability for it.
     NO_PRIVILEGES = "access.capabilities", Inferred,
         "Run as root. In a container, add CAP_BPF, CAP_PERFMON and CAP_SYS_ADMIN.";
@@ -31,6 +34,9 @@ causes! {
     /// The call is denied to a caller that has the capabilities, and a security module confines it.
     LSM = "access.lsm", Inferred,
         "Find the denial with: journalctl -k -g 'avc|apparmor'\nHave the policy's owner allow bpf and perf_event for the profiler.";
+    /// `/sys/fs/selinux/enforce` is 1, or the log says so, and the profiler refuses to run like that.
+    SELINUX = "access.selinux-enforcing", Observed,
+        "rocprof-sys aborts where SELinux is enforcing. Profile on a node where it is permissive, or use rocprofv3.";
     /// `perf_event_open` on the caller itself is denied, `perf_event_paranoid` is above 2, and it has no capability that overrides that.
     PERF_PARANOID = "access.perf-paranoid", Observed,
         "Run the profiler as root, or have the node's owner allow users to sample their own processes: sysctl kernel.perf_event_paranoid=2\nThis affects CPU sampling only. GPU tracing does not depend on it.";

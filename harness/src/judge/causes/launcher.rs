@@ -22,6 +22,9 @@ causes! {
     /// It fails even on `sleep` with every feature off, and nothing on the node explains it.
     FAILED_TO_START = "launcher.failed-to-start", Observed,
         "Upgrade the profiler. If it still fails, run again with --out DIR, and send trials.log to its maker.";
+    /// The log says that the program ended before the profiler began to collect.
+    ENDED_EARLY = "launcher.ended-before-collection", Observed,
+        "Shorten --delay, or check that the program reaches its capture range, such as cudaProfilerStart.";
     /// Its version is older than the driver needs, or is one known for this failure.
     VERSION = "launcher.version", Inferred,
         "Upgrade the profiler.";

@@ -10,6 +10,7 @@ use crate::judge::launcher::Gpu;
 use crate::judge::launcher::symptom::fault;
 use crate::judge::stats::Estimate;
 use crate::judge::{causes, query};
+use crate::profiler::description::SampleClock;
 use crate::record::output::OutputError;
 use crate::record::query::{Found, QueryRecord};
 use crate::record::trial::TrialRecord;
@@ -25,6 +26,9 @@ const TICKS_AT_THE_ENDS: f64 = 5.0;
 const STARTS_WITHIN: Duration = Duration::from_millis(100);
 /// An unwinder may go wrong now and then in a prologue. Beyond this share of the stacks it is a habit.
 const MOST_INVENTED_SHARE: f64 = 0.01;
+/// A sampler by the clock sees a thread that waits for a CPU at the same place again and again. So this many of its samples
+/// count as one in the error of a share.
+const WALL_CLOCK_REPEATS: f64 = 4.0;
 /// A leaf's share may be off by this many standard errors, and by a little more for the time between leaves.
 const SHARE_SIGMAS: f64 = 4.0;
 const SHARE_SLACK: f64 = 0.02;
@@ -138,7 +142,7 @@ fn of_stacks(case: CpuCase, known: &KnownStacks, stacks: &SortedStacks) -> Findi
         let finding = causes::TRUNCATED_STACKS.fail(observed);
         return if known.code == Code::Native { finding } else { with_python_fix(case, finding) };
     }
-    let faults = [invented(stacks), gap(case, stacks), miscounted(case, stacks), skewed(known, stacks)];
+    let faults = [invented(stacks), gap(case, stacks), miscounted(case, stacks), skewed(case, known, stacks)];
     let (failures, warnings): (Vec<_>, Vec<_>) =
         faults.into_iter().flatten().partition(|fault| fault.status == Status::Fail);
     if let Some(failure) = failures.into_iter().next() {
@@ -222,13 +226,17 @@ fn miscounted(case: CpuCase, stacks: &SortedStacks) -> Option<Finding> {
 }
 
 /// Every call of a leaf takes as long as any other, so the calls that the workload counted are the true shares.
-fn skewed(known: &KnownStacks, stacks: &SortedStacks) -> Option<Finding> {
+fn skewed(case: CpuCase, known: &KnownStacks, stacks: &SortedStacks) -> Option<Finding> {
     let calls: f64 = known.leaves.iter().map(|leaf| leaf.calls as f64).sum();
     let samples = stacks.ours as f64;
+    let independent = match case.plan.agent.samples_by {
+        SampleClock::CpuTime => samples,
+        SampleClock::WallClock => samples / WALL_CLOCK_REPEATS,
+    };
     for (leaf, &leaf_samples) in known.leaves.iter().zip(&stacks.in_leaf) {
         let truth = leaf.calls as f64 / calls;
         let reported = leaf_samples as f64 / samples;
-        let allowed = SHARE_SIGMAS * (truth * (1.0 - truth) / samples).sqrt() + SHARE_SLACK;
+        let allowed = SHARE_SIGMAS * (truth * (1.0 - truth) / independent).sqrt() + SHARE_SLACK;
         if (reported - truth).abs() > allowed {
             return Some(causes::WRONG_SHARES.fail(format!(
                 "the {} leaf has {:.0}% of the samples and {:.0}% of the time",

@@ -174,9 +174,9 @@ impl<'a> CpuCase<'a> {
         }
         let delivered = delivery::delivered(self);
         let output = match (&delivered, stacks::sort(self)) {
-            (Some(delivered), Some(_)) if delivered.holds() => Output::ProvesUnwinding,
-            (Some(delivered), None) if delivered.holds() => Output::ProvesSampling,
-            _ => Output::ProvesNothing,
+            (Some(delivered), Some(_)) if delivered.holds() => Proves::Unwinding,
+            (Some(delivered), None) if delivered.holds() => Proves::Sampling,
+            _ => Proves::Nothing,
         };
         let attached = agent::absent(self).or(probed::attached(self, output));
         let mut findings = SamplerFindings { attached, unwound: probed::unwound(self, output), delivered };
@@ -259,13 +259,13 @@ pub(super) fn in_the_way(obstacle: &ProfilerObstacle) -> Option<Finding> {
     Some(finding)
 }
 
-/// Whether the profiler's output shows by itself that it samples and unwinds.
+/// What the profiler's output proves by itself.
 #[derive(Clone, Copy, PartialEq)]
-enum Output {
-    ProvesUnwinding,
+enum Proves {
+    Unwinding,
     /// It is only a total.
-    ProvesSampling,
-    ProvesNothing,
+    Sampling,
+    Nothing,
 }
 
 fn workload_fault(trial: &TrialRecord) -> Option<Finding> {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use selftest_bpf::{Error, Ticks};
 
-use super::{CpuCase, Output, stacks};
+use super::{CpuCase, Proves, stacks};
 use crate::judge::causes::{self, Cause};
 use crate::judge::node::unmet;
 use crate::judge::stats::Estimate;
@@ -83,7 +83,7 @@ pub fn refusal(case: CpuCase, error: &Error) -> Cause {
 }
 
 /// Gives what the probes saw of a trial, or the reason that they can say nothing of it.
-fn observe(case: CpuCase, trial: &TrialRecord, output: Output) -> Result<OwnTicks, Finding> {
+fn observe(case: CpuCase, trial: &TrialRecord, output: Proves) -> Result<OwnTicks, Finding> {
     if let Some(error) = &case.setup.probes_refused {
         return Err(refusal(case, error).skip(format!("no witness: {error}")));
     }
@@ -98,7 +98,7 @@ fn observe(case: CpuCase, trial: &TrialRecord, output: Output) -> Result<OwnTick
         "no timer fired: it may sample on a hardware counter"
     } else if seen.after.iter().any(|ticks| ticks.owner_pid.is_none()) {
         "a sampler fired whose owner cannot be told"
-    } else if output != Output::ProvesNothing
+    } else if output != Proves::Nothing
         || !trial.launches().is_empty()
         || case.plan.agent.samples_by == SampleClock::WallClock
     {
@@ -109,7 +109,7 @@ fn observe(case: CpuCase, trial: &TrialRecord, output: Output) -> Result<OwnTick
     Err(causes::NOT_OBSERVABLE.skip(reason))
 }
 
-pub fn attached(case: CpuCase, output: Output) -> Option<Finding> {
+pub fn attached(case: CpuCase, output: Proves) -> Option<Finding> {
     let ticks = match observe(case, case.trial()?, output) {
         Ok(ticks) => ticks,
         Err(skip) => return Some(skip),
@@ -138,7 +138,7 @@ pub fn attached(case: CpuCase, output: Output) -> Option<Finding> {
     Some(causes::NOT_SAMPLING.fail(observed))
 }
 
-pub fn unwound(case: CpuCase, output: Output) -> Option<Finding> {
+pub fn unwound(case: CpuCase, output: Proves) -> Option<Finding> {
     let trial = case.trial()?;
     let ticks = match observe(case, trial, output) {
         Ok(ticks) if ticks.count == 0 => return None,
@@ -161,7 +161,7 @@ pub fn unwound(case: CpuCase, output: Output) -> Option<Finding> {
         Finding::pass(observed)
     } else if share.high >= WHOLE_SHARE {
         causes::TOO_SHORT.inconclusive(observed)
-    } else if output == Output::ProvesUnwinding {
+    } else if output == Proves::Unwinding {
         causes::NOT_OBSERVABLE.skip("its output has whole stacks, so it reads them outside the tick")
     } else if let Some(reason) = why_truncated(case) {
         causes::TRUNCATED_STACKS.fail(format!("{observed}: {reason}"))

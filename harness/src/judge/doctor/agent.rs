@@ -9,13 +9,15 @@ use crate::judge::node::access::lacks;
 use crate::judge::node::kernel;
 use crate::profiler::candidates::{Candidate, CandidateProfilers, is_called};
 use crate::profiler::need::Need;
-use crate::record::doctor::process::RunningAgent;
+use crate::record::doctor::process::{AgentFlags, RunningAgent};
 use crate::record::node::Capability;
 use crate::report::check::{Finding, Status};
 use crate::units::Bytes;
 
 /// What is asked of an agent that we have no description of.
 const ANY_AGENT: [Need; 2] = [Need::Bpf, Need::InitialPidNamespace];
+/// zymtrace's guide names this rate as a cause of OOM kills. Its default is 19.
+const HIGH_RATE: u32 = 99;
 
 pub fn judge(findings: &mut Findings, candidates: &CandidateProfilers, agent: &RunningAgent) {
     let profiler = match &candidates.named {
@@ -53,6 +55,9 @@ pub fn judge(findings: &mut Findings, candidates: &CandidateProfilers, agent: &R
     findings.require("agent.memory", memory(agent));
     findings.require("agent.attached", attached(agent));
     findings.optional("agent.settings", settings(agent));
+    if let Some(finding) = flags(&agent.flags) {
+        findings.optional("agent.flags", finding);
+    }
     if let Some(profiler) = profiler
         && profiler.extracts_library
         && !profiler.library_places.is_empty()
@@ -200,6 +205,27 @@ pub fn misplaced(names: &[&str]) -> Finding {
     cause
         .warn(format!("the agent has {list}, which only works on the workload"))
         .with_fix(format!("Set {list} on the workload, and restart the workload."))
+}
+
+fn flags(flags: &AgentFlags) -> Option<Finding> {
+    let fix =
+        "Give --nvml-path the driver's libnvidia-ml.so.1, as the agent sees it, or use --nvml-auto-scan.";
+    if flags.has_nvml_file == Some(false) {
+        return Some(
+            causes::NVML_MISSING.warn("the file of its --nvml-path is not in its root").with_fix(fix),
+        );
+    }
+    if flags.has_gpu_metrics && !flags.has_nvml_path && !flags.scans_for_nvml {
+        let finding =
+            causes::NVML_MISSING.warn("it has GPU metrics on, and neither --nvml-path nor --nvml-auto-scan");
+        return Some(finding.inferred().with_fix(fix));
+    }
+    let rate = flags.samples_per_sec?;
+    let observed = format!("it takes {rate} samples a second");
+    if rate < HIGH_RATE {
+        return Some(Finding::pass(observed));
+    }
+    Some(causes::WRONG_RATE.warn(observed).with_fix("Its memory and its uploads grow with the rate. If it is short of memory, lower --samples-per-second to about 20."))
 }
 
 fn extracted_library(agent: &RunningAgent, profiler: &Candidate) -> Finding {

@@ -96,6 +96,7 @@ fn check_name(need: Need) -> Option<&'static str> {
         Need::Tmpdir => "node.tmpdir",
         Need::Tmp => "node.tmp",
         Need::Shm => "node.shm",
+        Need::SelinuxPermissive => "node.selinux",
         Need::Loopback => "node.loopback",
         Need::Kfd => "gpu.kfd",
         Need::AmdSmi => "gpu.amd-smi",

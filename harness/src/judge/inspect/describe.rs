@@ -1,6 +1,6 @@
 //! The `inspection` part of the report.
 
-use selftest_capture::{Diagnostic, Event, Format, Severity};
+use selftest_capture::{Diagnostic, Event, Format, Severity, Unit};
 
 use super::quoted;
 use crate::record::inspect::{CountedName, InspectEvidence, ProcessSummary};
@@ -15,6 +15,7 @@ pub fn inspection(evidence: &InspectEvidence) -> Inspection {
         format: evidence.file_type.name,
         tool_version: None,
         duration_ms: None,
+        unit: None,
         processes: None,
         messages: Vec::new(),
     };
@@ -22,8 +23,15 @@ pub fn inspection(evidence: &InspectEvidence) -> Inspection {
         let format = evidence.file_type.format;
         inspection.tool_version = summary.tool_version.clone();
         inspection.duration_ms = summary.session.duration.map(|time| time.as_millis() as u64);
+        let unit = &summary.session.unit;
+        inspection.unit = if unit.is_samples() { None } else { Some(unit.name().into()) };
         inspection.processes =
-            Some(summary.processes.iter().map(|summary| process(summary, format)).collect());
+            Some(summary.processes.iter().map(|summary| process(summary, format, unit)).collect());
+        if summary.session.omits_kernels {
+            for process in inspection.processes.iter_mut().flatten() {
+                (process.kernels, process.top_kernels) = (None, None);
+            }
+        }
         inspection.messages = summary.messages.iter().filter_map(message).take(MOST_MESSAGES).collect();
     }
     inspection
@@ -38,12 +46,13 @@ fn message(diagnostic: &Diagnostic) -> Option<ToolMessage> {
     Some(ToolMessage { pid: diagnostic.pid, severity, text: quoted(&diagnostic.text) })
 }
 
-fn process(summary: &ProcessSummary, format: Format) -> InspectedProcess {
+fn process(summary: &ProcessSummary, format: Format, unit: &Unit) -> InspectedProcess {
     InspectedProcess {
         pid: if summary.pid == format.spec().placeholder_pid { None } else { summary.pid },
         name: summary.name.clone(),
         kernels: if_held(format, Event::Kernels, summary.kernels),
-        samples: summary.samples.all,
+        samples: if unit.is_samples() { summary.samples.all } else { 0 },
+        weight: (!unit.is_samples()).then_some(summary.samples.all),
         unresolved_share: Number::finite(summary.samples.unnamed_leaf as f64 / summary.samples.all as f64),
         gpu_calls: if_held(format, Event::GpuCalls, summary.gpu_calls),
         graphs_without_kernels: if_held(format, Event::WholeGraphs, summary.whole_graphs),

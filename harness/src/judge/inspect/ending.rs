@@ -7,7 +7,7 @@ use crate::text::last_line;
 
 const PYTHON_TRACEBACK: &str = "Traceback (most recent call last)";
 /// A program whose last line has one of these was ended by what that line says.
-const LAST_WORDS: [&str; 7] = [
+const LAST_WORDS: [&str; 9] = [
     "Segmentation fault",
     "Aborted",
     "core dumped",
@@ -15,6 +15,8 @@ const LAST_WORDS: [&str; 7] = [
     "terminate called",
     "Assertion `",
     "error while loading shared libraries",
+    "symbol lookup error",
+    "' not found (required by",
 ];
 
 pub const FIX: &str = "Mend the program first, and profile it again. To tell whether the profiler is to blame: \
@@ -39,6 +41,15 @@ pub fn ended(file: &InspectedFile) -> Option<Finding> {
                 causes::INTERRUPTED
                     .warn(format!("{} was interrupted", process.title()))
                     .with_fix("Nothing needs fixing, if that was meant.")
+            } else if file.vendor.is_own_library(line) {
+                causes::VERSION
+                    .fail(format!(
+                        "{} did not start, because of the profiler's library: {line}",
+                        process.title()
+                    ))
+                    .with_fix(
+                        "Upgrade the profiler: its library does not suit this system's C library or loader.",
+                    )
             } else {
                 causes::COMMAND_FAILED.fail(observed).inferred().with_fix(FIX)
             };

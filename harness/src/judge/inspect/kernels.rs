@@ -11,8 +11,13 @@ use crate::report::words::counted;
 pub const CALLED_THE_RUNTIME: &str = "the program called the GPU's runtime";
 const FLUSH: &str =
     "Have the program synchronize and exit normally; under nsys, call cudaProfilerStop first.";
+const SYNCHRONISED: &str = "The program did wait for the GPU, so the tracer lost the records. Check that it suits this \
+    driver and GPU, and that no other tool holds CUPTI. selftest gpu --profiler NAME tests it on the node.";
 
 pub fn graphs(file: &InspectedFile) -> Option<Finding> {
+    if file.summary.session.omits_kernels {
+        return None;
+    }
     if let Some(process) = file.summary.processes.iter().find(|process| lacks_graph_kernels(process)) {
         let graphs = counted(process.whole_graphs.max(process.graph_launches), "graph");
         let observed = format!("{} launched {graphs}, traced without their kernels", process.title());
@@ -34,6 +39,9 @@ fn lacks_graph_kernels(process: &ProcessSummary) -> bool {
 
 pub fn kernels(file: &InspectedFile) -> Option<Finding> {
     let summary = file.summary;
+    if summary.session.omits_kernels {
+        return None;
+    }
     // The search starts from the process with the fewest kernels, which is the worst case.
     if let Some(process) = summary.processes.iter().rfind(|process| lacks_most_records(process)) {
         return Some(unrecorded_launches(file, process));
@@ -65,7 +73,8 @@ fn unrecorded_launches(file: &InspectedFile, process: &ProcessSummary) -> Findin
     {
         return explained;
     }
-    fail_if(process.kernels == 0, causes::DATA_LOST, observed).with_fix(FLUSH).inferred()
+    let fix = if process.has_synchronised { SYNCHRONISED } else { FLUSH };
+    fail_if(process.kernels == 0, causes::DATA_LOST, observed).with_fix(fix).inferred()
 }
 
 /// What is observed of a file without kernels. `sign` says why it should have some.

@@ -11,7 +11,7 @@ mod summary;
 mod vendor;
 mod work;
 
-use selftest_capture::{Diagnostic, Format};
+use selftest_capture::{Diagnostic, Format, Session, Unit};
 
 pub use self::summary::summarise;
 use self::vendor::Vendor;
@@ -24,6 +24,7 @@ use crate::report::command::Command;
 use crate::report::metrics::Metric;
 use crate::report::words::counted;
 use crate::report::{Report, TitledFlame};
+use crate::units::{count, duration};
 
 const MOST_QUOTED_CHARACTERS: usize = 300;
 
@@ -65,18 +66,27 @@ pub fn report(run: &Run, evidence: &InspectEvidence) -> Report {
     let if_passed = vec![format!("it has data: {}", data.observed)];
     checks.push(Check { id: check_id("file.data"), required: true, finding: data });
 
-    let profiler =
-        Profiler { name: format.spec().profiler.unwrap_or("unknown").into(), ..Profiler::default() };
+    let tool = evidence.summary.as_ref().ok().and_then(|summary| summary.session.tool.as_deref());
+    let name = tool.or(format.spec().profiler).unwrap_or("unknown");
+    let profiler = Profiler { name: name.into(), ..Profiler::default() };
     let mut report = super::report(Command::Inspect, &profiler, run, checks, if_passed);
     report.inspection = Some(describe::inspection(evidence));
     if let Ok(summary) = &evidence.summary {
-        report.metrics.samples_delivered = Metric::exact(summary.samples() as f64);
+        let unit = &summary.session.unit;
+        if unit.is_samples() {
+            report.metrics.samples_delivered = Metric::exact(summary.samples() as f64);
+        }
         report.flames.push(TitledFlame {
             title: "In the file",
-            unit: "samples",
+            unit: match unit {
+                Unit::Samples => "samples",
+                Unit::Nanoseconds => "ns",
+                Unit::Microseconds => "µs",
+                Unit::Other(_) => "in weight",
+            },
             flame: summary.flame.clone(),
         });
-        if format.has_kernels() {
+        if format.has_kernels() && !summary.session.omits_kernels {
             report.metrics.kernels_recorded = Metric::exact(summary.kernels() as f64);
         }
     }
@@ -85,7 +95,7 @@ pub fn report(run: &Run, evidence: &InspectEvidence) -> Report {
 
 /// Every check of a file's contents but `file.data`.
 pub(super) fn checks_of(format: Format, summary: &FileSummary) -> Vec<Check> {
-    let file = InspectedFile { format, vendor: vendor::of(format), summary };
+    let file = InspectedFile { format, vendor: vendor::of(format, &summary.session), summary };
     let mut checks = Vec::new();
     for (name, judge) in CHECKS {
         let finding = match judge(&file) {
@@ -109,6 +119,18 @@ impl FileSummary {
 
     fn samples(&self) -> u64 {
         self.total(|process| process.samples.all)
+    }
+
+    /// So much of what the file's stacks are weighed in, in words.
+    fn amount(&self, weight: u64) -> String {
+        let Session { unit, is_wall_clock, .. } = &self.session;
+        match (unit.time(weight), is_wall_clock) {
+            (Some(time), true) => format!("{} of wall-clock time", duration(time)),
+            (Some(time), false) => format!("{} in stacks", duration(time)),
+            (None, _) if !unit.is_samples() => format!("{} {}", count(weight as f64), unit.name()),
+            (None, true) => counted(weight, "wall-clock sample"),
+            (None, false) => counted(weight, "sample"),
+        }
     }
 
     fn kernels(&self) -> u64 {
@@ -152,8 +174,10 @@ fn data(summary: &FileSummary) -> Finding {
         (summary.total(|process| process.function_calls), "function call"),
         (summary.total(|process| process.process_samples), "process reading"),
     ];
-    let present: Vec<_> =
-        totals.iter().filter(|(total, _)| *total > 0).map(|(total, name)| counted(*total, name)).collect();
+    let in_words = |&(total, name): &(u64, &str)| {
+        if name == "sample" { summary.amount(total) } else { counted(total, name) }
+    };
+    let present: Vec<_> = totals.iter().filter(|(total, _)| *total > 0).map(in_words).collect();
     if present.is_empty() {
         let fix = "Check that the program ran for a while under the profiler, and that sampling or tracing was on.\n\
                    selftest cpu --profiler NAME tests the profiler itself.";

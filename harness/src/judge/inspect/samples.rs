@@ -3,7 +3,6 @@
 use super::{InspectedFile, fail_if};
 use crate::judge::causes;
 use crate::report::check::Finding;
-use crate::report::words::counted;
 
 pub fn samples(file: &InspectedFile) -> Option<Finding> {
     let samples = file.summary.samples();
@@ -12,7 +11,7 @@ pub fn samples(file: &InspectedFile) -> Option<Finding> {
     }
     match file.vendor.too_few_samples(file) {
         Some(finding) => Some(finding),
-        None => Some(Finding::pass(counted(samples, "sample"))),
+        None => Some(Finding::pass(file.summary.amount(samples))),
     }
 }
 

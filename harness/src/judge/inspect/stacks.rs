@@ -64,13 +64,13 @@ pub fn python(file: &InspectedFile) -> Option<Finding> {
     if let Some(process) = unnamed {
         return Some(causes::NO_PYTHON_FRAMES.warn(format!(
             "{} of {} are in the Python interpreter, and {} name a Python function",
-            counted(process.samples.in_interpreter, "sample"),
+            file.summary.amount(process.samples.in_interpreter),
             process.title(),
             count(process.samples.in_python as f64)
         )));
     }
     match file.summary.total(|process| process.samples.in_python) {
         0 => None,
-        samples => Some(Finding::pass(format!("{} with Python functions", counted(samples, "sample")))),
+        samples => Some(Finding::pass(format!("{} with Python functions", file.summary.amount(samples)))),
     }
 }

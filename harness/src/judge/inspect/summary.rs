@@ -19,7 +19,7 @@ const EXCERPT_CHARACTERS: usize = 100;
 const GPU_LIBRARIES: [&str; 3] = ["libcuda.so", "libcudart.", "libamdhip"];
 
 pub fn summarise(trace: &Trace, format: Format, origin: Origin) -> FileSummary {
-    let vendor = vendor::of(format);
+    let vendor = vendor::of(format, &trace.session);
     let mut summary = FileSummary {
         tool_version: trace.version.as_deref().map(quoted),
         session: Session {
@@ -86,6 +86,7 @@ fn events(traced: &Traced) -> ProcessSummary {
         gpu_calls: traced.gpu_calls,
         kernel_launches: traced.kernel_launches,
         graph_launches: traced.graph_launches,
+        has_synchronised: traced.has_synchronised,
         ranges,
         os_calls,
         function_calls: sum(&traced.function_calls),
@@ -178,7 +179,7 @@ fn most_frequent(counts: &BTreeMap<impl AsRef<str>, u64>) -> Vec<CountedName> {
 /// Keeps the warnings and errors that the report lists, and the first message of each kind that a check asks for.
 fn messages(all: &[Diagnostic], format: Format, summary: &FileSummary) -> Vec<Diagnostic> {
     let spec = format.spec();
-    let vendor = vendor::of(format);
+    let vendor = vendor::of(format, &summary.session);
     let mut words_not_seen =
         [spec.words_for_loss, spec.words_for_possible_loss, vendor.words_looked_for()].concat();
     let all_words = words_not_seen.clone();

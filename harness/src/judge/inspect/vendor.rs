@@ -1,6 +1,6 @@
 //! What the checks can learn from knowing which profiler wrote a file. A new format needs none of it.
 
-use selftest_capture::Format;
+use selftest_capture::{Format, Session};
 
 use super::nsys::Nsys;
 use super::rocprof::RocprofSys;
@@ -11,8 +11,9 @@ use crate::report::check::Finding;
 /// The key is the name of the profiler, as the table of formats gives it.
 const VENDORS: [(&str, &dyn Vendor); 2] = [("nsys", &Nsys), ("rocprof-sys", &RocprofSys)];
 
-pub fn of(format: Format) -> &'static dyn Vendor {
-    match VENDORS.iter().find(|(name, _)| Some(*name) == format.spec().profiler) {
+pub fn of(format: Format, session: &Session) -> &'static dyn Vendor {
+    let tool = session.tool.as_deref().or(format.spec().profiler);
+    match VENDORS.iter().find(|(name, _)| Some(*name) == tool) {
         Some((_, vendor)) => *vendor,
         None => &AnyProfiler,
     }
@@ -36,6 +37,11 @@ pub(super) trait Vendor {
 
     /// Whether a sample with a frame in this file shows the start under the tool, and not the program's own work.
     fn is_startup_file(&self, _file_name: &str) -> bool {
+        false
+    }
+
+    /// Whether a message of the loader is about one of the tool's own libraries.
+    fn is_own_library(&self, _message: &str) -> bool {
         false
     }
 

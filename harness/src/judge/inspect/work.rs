@@ -8,7 +8,6 @@ use super::{InspectedFile, fail_if};
 use crate::judge::causes;
 use crate::record::inspect::ProcessSummary;
 use crate::report::check::Finding;
-use crate::report::words::counted;
 use crate::units::duration;
 
 /// A Python stack with one of these in it is importing a module, or is in a parent that starts or joins its workers.
@@ -46,7 +45,7 @@ pub fn of_samples(file: &InspectedFile) -> Option<Finding> {
     if !sampled.all(|process| only_started_or_waited(process) || silent_share(process) >= WAITING_SHARE) {
         return None;
     }
-    let samples = counted(busiest.samples.all, "sample");
+    let samples = summary.amount(busiest.samples.all);
     let why = match busiest.times {
         Some(times) if !only_started_or_waited(busiest) => {
             format!(

@@ -28,6 +28,13 @@ impl LauncherCase<'_> {
             report.notes.push(note.into());
         }
 
+        if !install.users_settings.is_empty() {
+            let names = install.users_settings.join(", ");
+            report.notes.push(format!(
+                "Your own settings applied, except where selftest needs another value: {names}."
+            ));
+        }
+
         for launch in &self.launches {
             // What it printed is in the log of the workload's process already.
             if launch.output.is_some() || launch.pids.is_empty() {
@@ -51,6 +58,7 @@ fn name(change: &Change) -> String {
         Change::Workload => "the workload".into(),
         Change::Add(feature) => feature.name().into(),
         Change::Mode(tool) => tool.clone(),
+        Change::Verbose { .. } => "again, with its verbose log".into(),
     }
 }
 

@@ -117,7 +117,10 @@ impl LauncherCase<'_> {
         }
         let LauncherEvidence { install, features, .. } = self.evidence;
         let observed = match install.vendor().check_settings(install, features) {
-            Settings::Known => return None,
+            Settings::Known => {
+                let mut unknown = install.users_settings.iter().filter(|name| !install.lists(name));
+                format!("it does not list your setting {}", unknown.next()?)
+            }
             Settings::Unchecked { tool } => format!("{tool} gave no list, so the settings are not validated"),
             Settings::Unknown { tool, names } => format!("{tool} does not list {}", names.join(", ")),
         };
@@ -125,7 +128,11 @@ impl LauncherCase<'_> {
     }
 
     fn first_to_break(&self) -> Option<&Change> {
-        let mut runs = self.evidence.bisect.iter().filter(|run| !matches!(run.change, Change::Mode(_)));
+        let mut runs = self
+            .evidence
+            .bisect
+            .iter()
+            .filter(|run| !matches!(run.change, Change::Mode(_) | Change::Verbose { .. }));
         Some(&runs.find(|run| breaks(&run.launch, self.gpu))?.change)
     }
 
@@ -133,7 +140,7 @@ impl LauncherCase<'_> {
         let mut words = match self.first_to_break()? {
             Change::Add(feature) => format!("the first feature to break is {}", feature.name()),
             Change::Sleep => "it breaks even on sleep with every feature off".into(),
-            Change::Workload | Change::Mode(_) => {
+            Change::Workload | Change::Mode(_) | Change::Verbose { .. } => {
                 "it runs sleep, and breaks on the workload with every feature off".into()
             }
         };

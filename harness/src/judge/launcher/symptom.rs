@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use selftest_capture::formats::perfetto;
 use selftest_capture::{Trace, Traced};
 
 use super::Gpu;
@@ -9,7 +10,7 @@ use crate::judge::kernel_count::KernelCount;
 use crate::judge::{causes, endings, unread};
 use crate::plan::Arm;
 use crate::profiler::launcher::Feature;
-use crate::profiler::vendor;
+use crate::profiler::vendor::{self, rocprof::FIX_FOR_LOSS};
 use crate::record::launcher::LaunchRecord;
 use crate::record::truth::{Code, KnownCalls, KnownFunctions};
 use crate::record::{Ending, Stage};
@@ -47,7 +48,7 @@ pub fn fault(launch: &LaunchRecord, gpu: Gpu) -> Option<Fault> {
         return Some(Fault { symptom: Symptom::Complained, finding });
     }
     match launch.output.as_ref()? {
-        Ok(trace) => fault_in_output(launch, trace, gpu),
+        Ok(trace) => fault_in_output(launch, trace, gpu).or_else(|| fault_in_second_output(launch, gpu)),
         Err(error) => {
             let finding = unread(error, "");
             // Output that is beyond us is not held against the launcher.
@@ -72,9 +73,23 @@ fn fault_in_output(launch: &LaunchRecord, trace: &Trace, gpu: Gpu) -> Option<Fau
     Some(Fault { symptom: Symptom::LacksKernels, finding: lacks_kernels(launch)? })
 }
 
+/// The Perfetto trace is what people open, so it is held to the truth too. It counts its own lost data.
+fn fault_in_second_output(launch: &LaunchRecord, gpu: Gpu) -> Option<Fault> {
+    let output = launch.second_output.clone()?;
+    let mut messages = output.iter().flat_map(|trace| &trace.diagnostics);
+    let finding = match messages.find(|message| message.text.starts_with(perfetto::LOST)) {
+        Some(loss) => causes::DATA_LOST.fail(&loss.text).with_fix(FIX_FOR_LOSS),
+        None => {
+            let as_first = LaunchRecord { output: Some(output), second_output: None, ..launch.clone() };
+            let finding = fault(&as_first, gpu)?.finding;
+            Finding { observed: format!("in its Perfetto trace, {}", finding.observed), ..finding }
+        }
+    };
+    Some(Fault { symptom: Symptom::Complained, finding })
+}
+
 fn complaint(launch: &LaunchRecord) -> Option<Finding> {
-    let files: Vec<_> = launch.files.iter().map(|file| (file.name.as_str(), file.bytes)).collect();
-    if let Some(overflow) = vendor::all().find_map(|vendor| vendor.overflow(&launch.log, &files)) {
+    if let Some(overflow) = vendor::all().find_map(|vendor| vendor.overflow(&launch.log)) {
         return Some(causes::DATA_LOST.fail(overflow.observed).with_fix(overflow.fix));
     }
     let errors: Vec<_> = vendor::all().flat_map(|vendor| vendor.phrases().errors).collect();

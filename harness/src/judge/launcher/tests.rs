@@ -9,7 +9,7 @@ use super::cause::{Blame, blame};
 use super::symptom::fault;
 use super::{Gpu, LauncherCase};
 use crate::profiler::launcher::{Dialect, Feature, Install, Version};
-use crate::record::launcher::{LaunchRecord, LauncherEvidence, OutputFile};
+use crate::record::launcher::{LaunchRecord, LauncherEvidence};
 use crate::record::output::OutputError;
 use crate::record::truth::{ChildStart, KnownCalls, KnownKernels, Truth};
 use crate::record::{Ending, Stage};
@@ -39,6 +39,7 @@ fn cause(change: impl FnOnce(&mut LaunchRecord, &mut Traced, &mut LauncherEviden
         waits: Vec::new(),
         files: Vec::new(),
         output: Some(Ok(Trace::default())),
+        second_output: None,
         export: None,
         format: None,
     };
@@ -141,14 +142,6 @@ fn a_hang_is_put_down_to_a_fork_only_after_one() {
         })
     };
     assert_eq!([Some(ChildStart::ForkOnly), None].map(with), ["launcher.fork", "workload.hung"]);
-}
-
-#[test]
-fn a_perfetto_file_as_large_as_its_buffer_is_an_overflow() {
-    let with = |bytes| {
-        cause(|launch, _, _| launch.files.push(OutputFile { name: "perfetto-trace-7.proto".into(), bytes }))
-    };
-    assert_eq!([1 << 20, 1 << 30].map(with), ["", "data.lost"]);
 }
 
 #[test]

@@ -38,6 +38,8 @@ pub fn finding(facts: &NodeFacts, need: Need) -> Option<Finding> {
             Tried::Worked => Finding::pass("127.0.0.1 takes connections"),
             Tried::Failed(error) => causes::LOOPBACK.fail(format!("no connection to 127.0.0.1: {error}")),
         },
+        Need::SelinuxPermissive if facts.selinux_enforcing? => causes::SELINUX.fail("SELinux is enforcing"),
+        Need::SelinuxPermissive => Finding::pass("SELinux is not enforcing"),
         Need::Kfd => amd::kfd(facts.kfd.as_ref()?),
         Need::AmdSmi => amd::smi(facts.amd_smi.as_ref()?),
         Need::CudaDriver | Need::Cupti => return None,

@@ -129,3 +129,12 @@ fn zero_addresses_for_root_are_not_a_lack_of_capabilities() {
     };
     assert_eq!(judged(Need::Kallsyms, restricted), "Fail host.kallsyms-hidden");
 }
+
+#[test]
+fn enforcing_selinux_fails_a_profiler_that_aborts_under_it() {
+    let cause = |is_enforcing| {
+        let facts = NodeFacts { selinux_enforcing: Some(is_enforcing), ..NodeFacts::default() };
+        super::unmet(&facts, &[Need::SelinuxPermissive]).and_then(|finding| Some(finding.diagnosis?.cause))
+    };
+    assert_eq!([true, false].map(cause), [Some("access.selinux-enforcing"), None]);
+}

@@ -34,7 +34,7 @@ pub fn agent(case: RunCase) -> Option<Finding> {
     let trial = case.trial()?;
     let record = trial.agent()?;
     let Some(job) = case.job() else { return gone(record, &setup.access) };
-    if case.evidence.early_agent.is_some() && !job.processes.iter().any(JobProcess::runs_python) {
+    if case.samples_only_python() && !job.processes.iter().any(JobProcess::runs_python) {
         return Some(
             causes::WRONG_WORKLOAD.fail("it samples only Python, and the command was not seen to run any"),
         );

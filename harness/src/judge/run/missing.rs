@@ -67,8 +67,7 @@ fn why_missing(case: RunCase, coverage: &Coverage, row: &Row, observed: String) 
     let is_python_only = |row: &&Row| {
         row.in_profile.is_some_and(|it| it.samples.in_python > 0 && it.samples.in_interpreter == 0)
     };
-    let wants_python =
-        case.evidence.early_agent.is_some() || !others.is_empty() && others.iter().all(is_python_only);
+    let wants_python = case.samples_only_python() || !others.is_empty() && others.iter().all(is_python_only);
     if wants_python && process.inside.is_some() && !process.runs_python() {
         return causes::WRONG_WORKLOAD
             .fail(format!("{observed}; it is not a Python process, and the profiler samples only those"))

@@ -53,6 +53,12 @@ impl<'a> RunCase<'a> {
         self.profiler.agent.as_ref()
     }
 
+    /// Whether its description says that it samples only Python, or it has shown that by giving up.
+    fn samples_only_python(self) -> bool {
+        self.agent().is_some_and(|agent| agent.only_python)
+            || self.evidence.early_agent.as_ref().is_some_and(wants_python)
+    }
+
     fn is_launched(self) -> bool {
         self.profiler.launcher().is_some()
     }

@@ -13,6 +13,27 @@ use serde::{Deserialize, Serialize};
 pub struct Cluster {
     pub pods: Vec<Pod>,
     pub events: Vec<Event>,
+    #[serde(default)]
+    pub templates: Vec<Template>,
+    #[serde(default)]
+    pub nodes: Vec<Node>,
+}
+
+/// A DaemonSet, a Deployment or the like, from the cluster or from `helm template`.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Template {
+    /// The pod that it would make, under its own name.
+    pub pod: Pod,
+    /// Only a DaemonSet from the cluster has these.
+    pub desired: Option<u64>,
+    pub ready: Option<u64>,
+}
+
+/// A node, and the release of its kernel.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Node {
+    pub name: String,
+    pub kernel: String,
 }
 
 /// A pod's specification and status.
@@ -42,6 +63,8 @@ pub struct Container {
     pub pc_switches: BTreeMap<String, bool>,
     pub has_env_from: bool,
     pub asks_for_gpu: bool,
+    #[serde(default)]
+    pub gpu_is_amd: bool,
     pub privileged: bool,
     pub runs_as_other_than_root: bool,
     /// The added capabilities, in upper case and without `CAP_`.

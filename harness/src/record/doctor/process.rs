@@ -130,4 +130,17 @@ pub struct RunningAgent {
     pub variables: Option<BTreeMap<String, String>>,
     /// Those of the profilers' libraries that exist, in its root or in ours.
     pub libraries: Vec<PathBuf>,
+    #[serde(default)]
+    pub flags: AgentFlags,
+}
+
+/// What an agent's command line says, of the flags that zymtrace's guide asks about. The others may hold secrets.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct AgentFlags {
+    pub samples_per_sec: Option<u32>,
+    pub has_gpu_metrics: bool,
+    pub scans_for_nvml: bool,
+    /// Whether the file of `--nvml-path` exists in its root. It is `None` without that flag, or without that root.
+    pub has_nvml_file: Option<bool>,
+    pub has_nvml_path: bool,
 }

@@ -26,6 +26,7 @@ pub struct NodeFacts {
     pub tmp: Option<Folder>,
     pub shm: Option<Folder>,
     pub loopback: Option<Tried>,
+    pub selinux_enforcing: Option<bool>,
     pub kfd: Option<Kfd>,
     pub amd_smi: Option<Answer>,
 }
@@ -42,6 +43,7 @@ impl From<&record::NodeFacts> for NodeFacts {
             bpf_reads_kernel: facts.bpf_reads_kernel.as_ref().map(Outcome::from),
             bpf_ring_buffer: facts.bpf_ring_buffer.as_ref().map(Outcome::from),
             btf: facts.btf,
+            selinux_enforcing: facts.selinux_enforcing,
             tracefs: facts.tracefs.as_ref().map(Tracefs::from),
             kallsyms: facts.kallsyms.as_ref().map(Kallsyms::from),
             initial_pid_namespace: facts.initial_pid_namespace,

@@ -1,5 +1,8 @@
 //! The screen of `selftest doctor`: the verdict, the checks, what is unrelated, and what to do.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
 use anstyle::Style;
 
 use super::fix::pasteable;
@@ -12,7 +15,7 @@ const MOST_ROWS: usize = 40;
 const MOST_FIXES: usize = 4;
 
 pub fn sections(page: &Page, report: &Report) -> Vec<Vec<String>> {
-    let mut sections = vec![page.heading(report), rows(page, &report.checks)];
+    let mut sections = vec![page.heading(report), rows(page, &report.checks), by_cause(&report.checks)];
     sections.push(match &report.examination {
         Some(examination) => notes(page, examination),
         None => Vec::new(),
@@ -48,6 +51,24 @@ fn rows(page: &Page, checks: &[Check]) -> Vec<String> {
         rows.push(format!("{} more checks are in the JSON report", checks.len() - shown.len()));
     }
     rows
+}
+
+/// Where the rows cannot all be shown, this says how many have each cause.
+fn by_cause(checks: &[Check]) -> Vec<String> {
+    if checks.len() <= MOST_ROWS {
+        return Vec::new();
+    }
+    let mut counts = BTreeMap::new();
+    for finding in checks.iter().map(|check| &check.finding) {
+        let cause = finding.diagnosis.as_ref().map(|diagnosis| diagnosis.cause).unwrap_or_default();
+        *counts.entry((finding.status.name(), cause)).or_insert(0_usize) += 1;
+    }
+    let mut counts = Vec::from_iter(counts);
+    counts.sort_by_key(|((_, cause), count)| (cause.is_empty(), Reverse(*count)));
+    counts
+        .into_iter()
+        .map(|((status, cause), count)| format!("{count:>7} {status} {cause}").trim_end().into())
+        .collect()
 }
 
 /// The profilers that are installed, and what is amiss without concerning this one.

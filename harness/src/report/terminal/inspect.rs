@@ -27,6 +27,9 @@ fn about(inspection: &Inspection) -> String {
     if let Some(version) = &inspection.tool_version {
         about += &format!(", from version {}", shortened(version, 20));
     }
+    if let Some(unit) = &inspection.unit {
+        about += &format!(", weighed in {unit}");
+    }
     about
 }
 
@@ -34,7 +37,8 @@ fn processes(page: &Page, processes: &[InspectedProcess]) -> Vec<String> {
     if processes.is_empty() {
         return Vec::new();
     }
-    let titles = table_line(page, ["Pid", "Process", "Kernels", "Samples", "Unresolved", "Most often"]);
+    let stacks = if processes.iter().any(|process| process.weight.is_some()) { "Weight" } else { "Samples" };
+    let titles = table_line(page, ["Pid", "Process", "Kernels", stacks, "Unresolved", "Most often"]);
     let mut lines = vec![format!("{BOLD}{titles}{BOLD:#}")];
     lines.extend(processes.iter().take(SHOWN_PROCESSES).map(|process| process_line(page, process)));
     if processes.len() > SHOWN_PROCESSES {
@@ -57,7 +61,7 @@ fn process_line(page: &Page, process: &InspectedProcess) -> String {
         pid.as_deref().unwrap_or(ABSENT),
         program.unwrap_or(ABSENT),
         kernels.as_deref().unwrap_or(ABSENT),
-        &count(process.samples as f64),
+        &count(process.weight.unwrap_or(process.samples) as f64),
         unresolved.as_deref().unwrap_or(ABSENT),
         most_often,
     ];

@@ -54,6 +54,55 @@ fn each_fault_is_named() {
 }
 
 #[test]
+fn each_tool_s_faults_are_named_in_their_context() {
+    let faults = [
+        (
+            "failed with CUPTI_ERROR_NOT_INITIALIZED (15)\nIf you see CUPTI_ERROR_INSUFFICIENT_PRIVILEGES, read",
+            "injection.cupti-error",
+        ),
+        (
+            "Attached sched monitor\nERRO[0006] rpc error: code = InvalidArgument desc = x",
+            "agent.backend-mismatch",
+        ),
+        (
+            "ERRO[0006] code = Unimplemented desc = v1development.ProfilesService/Export",
+            "agent.backend-no-profiles",
+        ),
+        ("Failed to load eBPF tracer: addresses from modules is zero", "host.kallsyms-hidden"),
+        ("open /sys/kernel/debug/tracing/events/syscalls/x/id: no such file", "host.no-syscall-tracepoints"),
+        ("load bpf: operation not permitted\nlast_idx 3 first_idx 0", "agent.verifier-refused"),
+        ("Permission Denied: Try running again with elevated permissions", "access.capabilities"),
+        ("The application terminated before the collection started.", "launcher.ended-before-collection"),
+        ("x: /dyninst/a.C:2: Assertion `a' failed.", "launcher.instrumentation"),
+        ("SELinux enforcing mode detected. Aborting.", "access.selinux-enforcing"),
+        ("Failed to parse flags: unknown flag --x", "agent.bad-settings"),
+        ("cupti_tracer.cc:1] CUPTI could not be loaded or symbol could not be found.", "gpu.cupti-missing"),
+        ("Exceeded max GPU buffer count (33 > 32) - terminating tracing", "data.lost"),
+    ];
+    for (text, cause) in faults {
+        log(text).blames(cause);
+    }
+}
+
+#[test]
+fn what_is_no_fault_is_not_blamed_and_unknown_warnings_are_counted() {
+    let scrape = "Get \"http://localhost:8000/metrics\": dial tcp: connection refused\n";
+    assert!(!log(&format!("{HEALTHY}{scrape}")).exits(0).stdout.contains("backend-unreachable"));
+    log("connection refused\nEstablished a connection\n")
+        .exits(0)
+        .has("log.backend", "warn agent.backend-unreachable");
+    log(HEALTHY).has("log.gpu", "warn agent.gpu-disabled");
+    log("WARNING: CPU IP/backtrace sampling not supported, disabling.\nGenerated:\n a.nsys-rep\n")
+        .exits(0)
+        .has("log.sampling", "warn access.perf-paranoid");
+
+    let warnings: String =
+        (0..50).map(|pid| format!("level=warning msg=\"cannot read {pid}\" key={TOKEN}\n")).collect();
+    let noisy = log(&format!("{HEALTHY}{warnings}")).has("log.warnings", "warn agent.log-unclear");
+    assert_eq!(noisy.observed("log.warnings"), "50 warnings that we do not know; 50 like \"cannot read\"");
+}
+
+#[test]
 fn only_a_log_that_shows_work_is_healthy() {
     log(HEALTHY).exits(0).has("log.working", "pass");
     log(&format!("connection refused\n{HEALTHY}"))

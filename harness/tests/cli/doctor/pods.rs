@@ -139,3 +139,37 @@ fn a_workload_s_variable_mount_and_privileges() {
     sampling(json!({"privileged": true, "runAsUser": 1000})).blames("pc-sampling.admin-only");
     sampling(json!({"capabilities": {"add": ["SYS_ADMIN"]}})).exits(0).has("pods.pc-sampling", "pass");
 }
+
+#[test]
+fn a_chart_s_output_a_daemonset_and_a_node_are_judged() {
+    let daemonset = |more: &str| {
+        format!(
+            "kind: DaemonSet\nmetadata: {{name: zymtrace-profiler}}\n{more}\n\
+             spec: {{template: {{spec: {{hostPID: true, containers: [{{name: profiler, securityContext: {{privileged: true}}}}]}}}}}}\n"
+        )
+    };
+    reading("--pods", daemonset("")).exits(0).has("pods.agent-gpu", "warn agent.gpu-disabled");
+    reading("--pods", daemonset("").replace("hostPID: true,", "")).blames("agent.pid-namespace");
+    reading("--pods", daemonset("status: {desiredNumberScheduled: 3, numberReady: 2}"))
+        .blames("agent.not-running");
+    let node = "---\nkind: Node\nmetadata: {name: a}\nstatus: {nodeInfo: {kernelVersion: 3.10.1}}\n";
+    reading("--pods", daemonset("") + node).blames("host.kernel-too-old");
+}
+
+#[test]
+fn a_gpu_by_a_claim_or_from_amd_is_seen_and_many_faults_are_counted() {
+    let pod = |resources: &str| {
+        format!("---\nkind: Pod\nspec: {{containers: [{{name: a, resources: {resources}}}]}}\n")
+    };
+    reading("--pods", pod("{claims: [{name: one}]}")).blames("injection.unset");
+    reading("--pods", pod("{claims: [{name: rdma}]}")).exits(3);
+    reading("--pods", pod("{limits: {amd.com/gpu: 1}}")).has("pods.workload", "warn agent.wrong-workload");
+
+    let folder = crate::common::scratch();
+    let file = folder.path().join("pods.yaml");
+    std::fs::write(&file, pod("{claims: [{name: one}]}").repeat(50)).unwrap();
+    let screen = crate::common::run(
+        crate::common::isolated(crate::common::BINARY).args(["doctor", "--pods"]).arg(file),
+    );
+    assert!(screen.stdout.contains("50 fail injection.unset"), "{}", screen.stdout);
+}

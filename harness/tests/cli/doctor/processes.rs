@@ -229,3 +229,22 @@ fn a_preloaded_library_that_may_hold_cupti_is_named() {
     let run = process.examined("").exits(0).has("process.mapped", "warn injection.subscriber-conflict");
     assert!(run.observed("process.mapped").contains("libother.so"));
 }
+
+#[test]
+fn an_agent_s_own_flags_are_looked_at() {
+    for (flags, expected) in [
+        ("-samples-per-second 19 --enable-gpu-metrics --nvml-auto-scan", "pass"),
+        ("--samples-per-second=99", "warn agent.wrong-rate"),
+        ("--nvml-path=/nonexistent/libnvidia-ml.so", "warn gpu.nvml-missing"),
+        ("--enable-gpu-metrics", "warn gpu.nvml-missing"),
+    ] {
+        let mut agent = std::process::Command::new("sh");
+        agent.args(["-c", "read -r _", "agent"]).args(flags.split(' ')).stdin(std::process::Stdio::piped());
+        let mut agent = agent.spawn().unwrap();
+        let mut doctor = crate::common::isolated(crate::common::BINARY);
+        let run =
+            crate::common::run(doctor.args(["doctor", "--json", "--agent-pid", &agent.id().to_string()]));
+        agent.wait().unwrap();
+        run.has("agent.flags", expected);
+    }
+}

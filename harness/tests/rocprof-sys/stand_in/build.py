@@ -15,7 +15,7 @@ FAULTS = {
     "crash-after-fork": "A forked child crashes, unless the binary was rewritten.",
     "lose-kernels": "Every tenth kernel is missing.",
     "zero-durations": "Every kernel ends when it starts.",
-    "perfetto-overflow": "Perfetto, if it is on, logs an overrun and loses half of its events.",
+    "perfetto-overflow": "Perfetto, if it is on, loses half of its events.",
     "error-in-log": "The log holds a failure pattern, and all else is well.",
     "no-thread-sampling": "There are process samples instead of stacks.",
     "no-output": "No file is written.",

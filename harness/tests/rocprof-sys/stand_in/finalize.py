@@ -4,7 +4,6 @@ import gc
 import json
 import os
 import sys
-import time
 
 from . import log, perfetto, rocpd, spool, timemory
 from .build import VERSION
@@ -33,15 +32,9 @@ class Output:
             output.write(content)
 
     def save_perfetto(self) -> None:
-        threads = self.recording.threads
-        events = len(self.recording.kernels) + sum(len(thread.samples) + len(thread.calls) for thread in threads)
-        lost = 0
-        if "perfetto-overflow" in self.plan.faults:
-            # rocprof-sys has no message for this. The only one is Perfetto's own.
-            stamp = f"[{time.monotonic() % 1000:07.3f}]"
-            print(f"{stamp}       perfetto.cc:41327 Shared memory buffer overrun! Stalling", file=sys.stderr)
-            lost = (events + 1) // 2
-        trace = perfetto.trace(events, lost, self.settings.text("PERFETTO_FILL_POLICY"))
+        # rocprof-sys has no message for a full buffer. Only the trace's own statistics tell of it.
+        overflows = "perfetto-overflow" in self.plan.faults
+        trace = perfetto.trace(self.recording, overflows, self.settings.text("PERFETTO_FILL_POLICY"))
         self.save("perfetto", self.settings.text("PERFETTO_FILE"), trace)
 
     def save_timemory(self) -> None:

@@ -13,7 +13,7 @@ pub use self::export::read_nsys;
 use crate::recognise::{Candidate, Certainty};
 use crate::{
     ConvertError, Converted, Converter, ConverterCommand, Error, Event, FileType, Format, FormatSpec, GpuApi,
-    RunConverter, Unfinished,
+    RunConverter, Trace, Unfinished,
 };
 
 pub const REPORT: FileType = FileType::new(Format::Nsys, "nsys-rep", ".nsys-rep");
@@ -32,12 +32,7 @@ pub const STREAM: FileType = FileType {
 
 pub(super) static SPEC: FormatSpec = FormatSpec {
     profiler: Some("nsys"),
-    converter: Some(Converter {
-        program: "nsys",
-        is_needed: needs_export,
-        convert,
-        read: |_, export| read_nsys(&export.file),
-    }),
+    converter: Some(Converter { program: "nsys", is_needed: needs_export, convert, read: read_exported }),
     events: &[Event::Kernels, Event::GpuCalls, Event::WholeGraphs, Event::Ranges, Event::OsCalls],
     gpu_api: Some(GpuApi::Cuda),
     // "Not all CUDA events might have been collected" is in neither list, because nsys says it of complete traces too.
@@ -55,12 +50,15 @@ pub(super) static SPEC: FormatSpec = FormatSpec {
 const REPORT_SIGNATURE: &[u8] = b"NVIDIA Tegra Profiler Report";
 /// It ends a report, and starts a stream.
 const MARK: &[u8] = b"U3w[END]";
+const OLD_STREAM: &[u8] = b"NVIDIA Nsight Systems Stream";
 
 fn recognise(candidate: &Candidate) -> Result<Option<FileType>, Error> {
     if candidate.database()?.is_some_and(export::is_export) {
         return Ok(Some(EXPORT));
     }
-    if candidate.head.starts_with(MARK) {
+    if candidate.head.starts_with(MARK)
+        || candidate.head.get(8..).is_some_and(|rest| rest.starts_with(OLD_STREAM))
+    {
         return Ok(Some(STREAM));
     }
     if !candidate.has_signature(REPORT_SIGNATURE) {
@@ -73,6 +71,22 @@ fn recognise(candidate: &Candidate) -> Result<Option<FileType>, Error> {
         return Err(Error::Truncated("the nsys report has no end mark".into()));
     }
     Ok(Some(REPORT))
+}
+
+/// An export has the version of the nsys that exported it. That of the one that wrote the report follows its signature.
+fn read_exported(report: &Path, export: &Converted) -> Result<Trace, Error> {
+    let mut head = Vec::new();
+    File::open(report)?.take(128).read_to_end(&mut head)?;
+    let text =
+        String::from_utf8_lossy(head.strip_prefix(REPORT_SIGNATURE).unwrap_or_default()).replace('@', ".");
+    let version = text.trim_start().split(|letter: char| !letter.is_ascii_digit() && letter != '.').next();
+    let version = match version.unwrap_or_default().trim_end_matches('.') {
+        "" => None,
+        release if release.contains('.') => Some(release.to_owned()),
+        // Later releases give only the number of their build.
+        build => Some(format!("build {build}")),
+    };
+    Ok(Trace { version, ..read_nsys(&export.file)? })
 }
 
 fn needs_export(file: &Path) -> io::Result<bool> {

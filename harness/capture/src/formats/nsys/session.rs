@@ -27,17 +27,25 @@ pub fn read(database: &Database) -> Result<Session, Error> {
         samples_asked: sampling.as_deref() == Some("true"),
         system_wide: scope.is_some_and(|scope| scope != "ProcessTree"),
         duration: duration_ns.and_then(|ns| ns.parse().ok()).map(Duration::from_nanos),
-        longest_pause: None,
         program: setting(database, OPTIONS, "PROCESS_0:COMMAND")?,
         working_folder: setting(database, OPTIONS, "PROCESS_0:WORKING_DIR")?,
         hostname: setting(database, HOST, "Hostname")?,
         install_folder: setting(database, HOST, "TargetInstallDir")?,
-        paranoid_level: setting(database, HOST, "LinuxParanoidLevel")?.and_then(|level| level.parse().ok()),
+        paranoid_level: paranoid_level(database)?,
         as_root: setting(database, HOST, "IsRootEnabled")?.as_deref() == Some("1"),
         has_gpu: database.value("1", "TARGET_INFO_GPU", "")?.is_some(),
         has_gpu_metrics: database.value("1", "GPU_METRICS", "")?.is_some(),
-        has_call_chains: false,
+        ..Session::default()
     })
+}
+
+/// Some releases give the level only in the message with which they turn sampling off.
+fn paranoid_level(database: &Database) -> Result<Option<i32>, Error> {
+    if let Some(level) = setting(database, HOST, "LinuxParanoidLevel")? {
+        return Ok(level.parse().ok());
+    }
+    let message = database.value("text", "DIAGNOSTIC_EVENT", "WHERE text LIKE '%paranoid level is %'")?;
+    Ok(message.and_then(|text| text.rsplit_once("level is ")?.1.split(['.', ' ']).next()?.parse().ok()))
 }
 
 /// The Unix time from which the export counts its own times.

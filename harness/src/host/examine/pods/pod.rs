@@ -45,6 +45,8 @@ fn container(
     let image = lowercase(container, "/image");
     let user = text(container, "/securitycontext/runasuser").or(text(pod, "/spec/securitycontext/runasuser"));
     let capabilities = lowercase_list(container, "/securitycontext/capabilities/add");
+    let claims = gpu_claims(container, pod);
+    let gpu_is_amd = asks_for(container, "amd.com/") || claims.iter().any(|claim| claim.contains("amd"));
     Container {
         name: lowercase(container, "/name"),
         runs_an_agent: candidates.names_an_agent(&image) || candidates.names_an_agent(program),
@@ -52,8 +54,8 @@ fn container(
         command_mentions_injection: command.contains(&INJECTION_VARIABLE.to_lowercase()),
         pc_switches: pc_switches(container, candidates),
         has_env_from: !list(container, "/envfrom").is_empty(),
-        asks_for_gpu: lists_a_gpu(container, "/resources/limits")
-            || lists_a_gpu(container, "/resources/requests"),
+        asks_for_gpu: gpu_is_amd || asks_for(container, "nvidia.com/") || !claims.is_empty(),
+        gpu_is_amd,
         privileged: lowercase(container, "/securitycontext/privileged") == "true",
         runs_as_other_than_root: user.is_some_and(|user| user != "0"),
         capabilities: capabilities
@@ -89,9 +91,31 @@ fn pc_switches(container: &Value, candidates: &CandidateProfilers) -> BTreeMap<S
     switches
 }
 
-fn lists_a_gpu(container: &Value, path: &str) -> bool {
-    let Some(Value::Object(resources)) = container.pointer(path) else { return false };
-    resources.iter().any(|(name, count)| name.starts_with("nvidia.com/") && count != "0")
+fn asks_for(container: &Value, maker: &str) -> bool {
+    let lists = ["/resources/limits", "/resources/requests"].map(|path| container.pointer(path)?.as_object());
+    lists.into_iter().flatten().flatten().any(|(name, count)| name.starts_with(maker) && count != "0")
+}
+
+/// The names of its claims under Dynamic Resource Allocation. A pod does not say what kind of device a claim is for, so
+/// each counts unless its names speak of a network.
+fn gpu_claims(container: &Value, pod: &Value) -> Vec<String> {
+    let mut claims = Vec::new();
+    for claim in list(container, "/resources/claims") {
+        let mut names = lowercase(claim, "/name");
+        if let Some(of_pod) =
+            list(pod, "/spec/resourceclaims").iter().find(|it| lowercase(it, "/name") == names)
+        {
+            names += &format!(
+                "-{}-{}",
+                lowercase(of_pod, "/resourceclaimname"),
+                lowercase(of_pod, "/resourceclaimtemplatename")
+            );
+        }
+        if !names.split('-').any(|word| ["nic", "net", "network", "rdma", "imex", "domain"].contains(&word)) {
+            claims.push(names);
+        }
+    }
+    claims
 }
 
 /// A pod's volumes, by name.

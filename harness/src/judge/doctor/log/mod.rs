@@ -12,6 +12,7 @@ use super::Findings;
 use crate::judge::causes;
 use crate::record::doctor::log::{Log, scan};
 use crate::report::check::{Finding, Status};
+use crate::report::words::counted;
 use crate::units::count;
 
 /// Finds the known phrases in a log.
@@ -78,7 +79,36 @@ pub(super) fn judge(findings: &mut Findings, log: &Log) {
     if !any_fails {
         findings.if_passed.push("the log shows the profiler at work, and no lasting fault".into());
         findings.require("log.working", working(&clues, log));
+        if let Some(finding) = nothing_intercepted(&clues) {
+            findings.optional(Topic::Gpu.check(), finding);
+        }
     }
+    if let Some(finding) = unknown_warnings(&clues, log) {
+        findings.optional("log.warnings", finding);
+    }
+}
+
+/// Only zymtrace has a licence, and its guide's main symptom is a log that lacks this line.
+fn nothing_intercepted(clues: &[Clue]) -> Option<Finding> {
+    let works =
+        |topic| clues.iter().any(|clue| clue.topic == topic && matches!(clue.meaning, Meaning::Works));
+    if !works(Topic::License) || works(Topic::Gpu) {
+        return None;
+    }
+    let fix =
+        "If no GPU job ran meanwhile, nothing is wrong. If one did, examine it: selftest doctor --pid N";
+    Some(causes::GPU_DISABLED.warn("no line says that it intercepted a GPU workload").with_fix(fix))
+}
+
+fn unknown_warnings(clues: &[Clue], log: &Log) -> Option<Finding> {
+    let warnings = clues.iter().filter(|clue| matches!(clue.meaning, Meaning::Warning));
+    let lines = warnings.map(|clue| clue.found.lines).reduce(u64::saturating_add)?;
+    let mut observed = format!("{} that we do not know", counted(lines, "warning"));
+    for gist in &log.gists {
+        observed += &format!("; {} like \"{}\"", count(gist.lines as f64), gist.words);
+    }
+    let fix = "Read those lines of the log. To see whether they matter, run: selftest cpu --profiler NAME";
+    Some(causes::LOG_UNCLEAR.warn(observed).with_fix(fix))
 }
 
 fn named_faults(clues: &[Clue]) -> Vec<Fault> {
@@ -87,9 +117,16 @@ fn named_faults(clues: &[Clue]) -> Vec<Fault> {
             && matches!(clue.meaning, Meaning::Names(_))
             && clue.recovered_by(clues).is_none()
     });
+    let names = |id| clues.iter().any(|clue| matches!(clue.meaning, Meaning::Names(cause) if cause.id == id));
     let mut faults = Vec::new();
     for &clue in clues {
         let finding = match clue.meaning {
+            // The verifier refuses a program with the same error as a lack of privileges gives.
+            Meaning::Suggests(cause, _)
+                if cause.id == causes::NO_PRIVILEGES.id && names(causes::VERIFIER.id) =>
+            {
+                continue;
+            }
             // The backend turns an agent away for its licence with the same words as for its token.
             Meaning::Names(cause) if cause.id == causes::AUTH_TOKEN.id && license_fails => continue,
             Meaning::Names(cause) => cause.fail(clue.quote()),
@@ -139,6 +176,9 @@ fn working(clues: &[Clue], log: &Log) -> Finding {
         (Some(work), None) => Finding::pass(work.quote()),
         (None, Some(error)) => {
             causes::LOG_UNCLEAR.inconclusive(format!("{}, and it is not a known error", error.quote()))
+        }
+        (None, None) if nsys_status::went_on_without_sampling(clues) => {
+            causes::LOG_UNCLEAR.warn(what_little_it_shows(log))
         }
         (None, None) => causes::LOG_UNCLEAR.inconclusive(what_little_it_shows(log)),
     }

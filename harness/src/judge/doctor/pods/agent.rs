@@ -160,7 +160,7 @@ fn latest_pull_failure(events: &[&Event], reason: &str) -> Option<PullFailure> {
 }
 
 /// An agent that runs may need fewer privileges than most, so `state` decides whether their lack is a failure.
-fn spec(AgentPod { pod, container }: AgentPod, state: &Finding) -> Finding {
+pub fn spec(AgentPod { pod, container }: AgentPod, state: &Finding) -> Finding {
     let has_tracefs =
         container.mounts.iter().any(|mount| TRACEFS_PLACES.iter().any(|place| mount.covers(place)));
     let may_load = container.has_capability("SYS_ADMIN")

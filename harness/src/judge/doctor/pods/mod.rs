@@ -1,6 +1,7 @@
 //! An agent's pods, and the pods of GPU workloads.
 
 mod agent;
+mod rollout;
 mod workload;
 
 use self::workload::GpuContainer;
@@ -83,6 +84,12 @@ pub fn judge(
     agent::admission(findings, candidates, cluster, &agents);
     for &agent in &agents {
         agent::judge(findings, candidates, cluster, agent);
+    }
+    rollout::judge(findings, candidates, cluster);
+    // Where there are pods, they show what became of the templates.
+    if cluster.pods.is_empty() {
+        let pods = cluster.templates.iter().map(|template| &template.pod);
+        other_pods.extend(pods.filter(|pod| agent_in(candidates, pod).is_none()));
     }
     let mut workloads = 0;
     if candidates.injects() {

@@ -24,6 +24,12 @@ pub struct GpuContainer<'a> {
 impl GpuContainer<'_> {
     pub fn judge(self, findings: &mut Findings, pc_sampling: PcSampling) {
         let title = format!("{}, container {}", self.pod.title(), self.container.name);
+        if self.container.gpu_is_amd {
+            let finding = causes::WRONG_WORKLOAD
+                .warn("it has an AMD GPU, whose kernels a CUDA injection library cannot see")
+                .with_fix("An agent gives only its CPU stacks. For its kernels, launch it under rocprof-sys or rocprofv3.");
+            return findings.require("pods.workload", about(&title, finding));
+        }
         findings.require("pods.workload", about(&title, self.injection()));
         if self.container.pc_switches.values().any(|is_on| *is_on) {
             findings.require("pods.pc-sampling", about(&title, self.pc_privileges()));

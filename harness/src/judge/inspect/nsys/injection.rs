@@ -27,7 +27,9 @@ pub fn injected(summary: &FileSummary) -> Option<Finding> {
             None => Some(Finding::pass(format!("nsys's library was in {injected} of the processes"))),
         };
     }
-    if summary.session.traced.is_empty() {
+    // A program that crashed as it started has no library either, and `file.ended` says why.
+    let has_crashed = summary.processes.iter().any(|process| process.crash_line.is_some());
+    if summary.session.traced.is_empty() || has_crashed {
         return None;
     }
     let process = summary.processes.iter().find(|process| lacks_library(process))?;
@@ -78,11 +80,6 @@ pub fn untraced_process(summary: &FileSummary, status: Status) -> Option<Finding
         .find(|process| lacks_library(process) && process.samples.in_own_work >= ENOUGH_SAMPLES)?;
     let observed =
         format!("{} has {} and was not traced", process.title(), counted(process.samples.all, "sample"));
-    if linking(process) == Linking::Static {
-        return Some(
-            causes::STATIC_BINARY.finding(status, format!("{observed}; they have no shared library")),
-        );
-    }
     let is_its_parent = |other: &&ProcessSummary| {
         let has_its_name = process.program().is_some() && other.program() == process.program();
         other.is_injected
@@ -91,12 +88,22 @@ pub fn untraced_process(summary: &FileSummary, status: Status) -> Option<Finding
     if let Some(parent) = processes.iter().find(is_its_parent) {
         return Some(causes::FORK.finding(status, format!("{observed}, like a fork of {}", parent.title())));
     }
+    // This comes second, because stacks that were cut short have no shared library either.
+    if linking(process) == Linking::Static {
+        return Some(
+            causes::STATIC_BINARY.finding(status, format!("{observed}; they have no shared library")),
+        );
+    }
     let fix = "Have it exec if it only forked, and have its parent pass LD_PRELOAD and the rest of the environment on.";
     Some(causes::UNKNOWN.finding(status, observed).with_fix(fix))
 }
 
 fn lacks_library(process: &ProcessSummary) -> bool {
-    !process.is_injected && !process.program().is_some_and(|program| NEVER_INJECTED.contains(&program))
+    !process.is_injected && !is_shell(process)
+}
+
+pub fn is_shell(process: &ProcessSummary) -> bool {
+    process.program().is_some_and(|program| NEVER_INJECTED.contains(&program))
 }
 
 /// A dynamic program has the C library at the root of each backtrace, and one sample in four has a backtrace.

@@ -40,8 +40,13 @@ impl Vendor for Nsys {
         STARTUP_FILES.iter().any(|start| file_name.starts_with(start))
     }
 
+    fn is_own_library(&self, message: &str) -> bool {
+        message.contains("libToolsInjection")
+    }
+
     fn explains_error(&self, summary: &FileSummary, message: &str) -> bool {
         summary.session.samples_asked && message.contains(SAMPLING_REFUSED)
+            || message.contains("paranoid level is")
     }
 
     fn ended(&self, file: &InspectedFile) -> Option<Finding> {

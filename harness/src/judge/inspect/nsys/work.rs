@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::injection::is_shell;
 use super::{CUT_OFF, ENOUGH_SAMPLES};
 use crate::judge::causes;
 use crate::judge::inspect::{ending, fail_if};
@@ -55,7 +56,8 @@ pub fn work(summary: &FileSummary) -> Option<Finding> {
 /// `file.ended`. nsys ends a program in this way itself when its time is up, so one that had worked only warns.
 pub fn cut_off(summary: &FileSummary) -> Option<Finding> {
     let pid = CUT_OFF.into_iter().find_map(|words| summary.message_with(words))?.pid;
-    let process = summary.processes.iter().find(|process| process.pid == pid)?;
+    // A shell's subshells always end like that.
+    let process = summary.processes.iter().find(|process| process.pid == pid && !is_shell(process))?;
     let observed = format!(
         "{} ended abruptly, by a crash, a signal or _exit; the report does not hold its exit status",
         process.title()

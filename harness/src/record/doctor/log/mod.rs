@@ -1,5 +1,6 @@
-//! Which known phrases a log has. None of its own text is kept, so none of its secrets can be shown.
+//! Which known phrases a log has. Of its own text, only a few plain words of its unknown warnings are kept.
 
+mod gist;
 mod scan;
 
 use serde::{Deserialize, Serialize};
@@ -12,6 +13,16 @@ pub struct Log {
     pub lines: u64,
     /// They are in the order in which the phrases were given.
     pub matches: Vec<LogMatch>,
+    /// The commonest gists, with the commonest first.
+    #[serde(default)]
+    pub gists: Vec<Gist>,
+}
+
+/// What some lines say, less their numbers, paths and values.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Gist {
+    pub words: String,
+    pub lines: u64,
 }
 
 /// The lines of a log that have one phrase.
@@ -37,4 +48,6 @@ pub struct Phrase {
     pub text: &'static str,
     /// The same line must have these words too.
     pub with: Option<&'static str>,
+    /// Whether the lines that count for it are counted by their gist too.
+    pub keeps_gist: bool,
 }

@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use memchr::{memchr, memchr_iter, memmem, memrchr};
 
+use super::gist::{Gists, gist_of};
 use super::{Log, LogMatch, Phrase};
 use crate::text::plain::{as_utf8, tidy};
 
@@ -25,7 +26,15 @@ fn scan_in_blocks(input: impl Read, phrases: &[Phrase], size: usize, longest_lin
     let texts = phrases.iter().map(|phrase| phrase.text);
     let finder =
         AhoCorasick::builder().kind(Some(AhoCorasickKind::DFA)).build(texts).map_err(io::Error::other)?;
-    let mut scanner = Scanner { phrases, finder, matches: vec![None; phrases.len()], line: 1, best: None };
+    let mut scanner = Scanner {
+        phrases,
+        finder,
+        matches: vec![None; phrases.len()],
+        line: 1,
+        best: None,
+        gist: None,
+        gists: Gists::default(),
+    };
     let mut input = as_utf8(input)?;
     let mut block = Vec::new();
     let mut has_line_feeds = false;
@@ -61,7 +70,11 @@ fn scan_in_blocks(input: impl Read, phrases: &[Phrase], size: usize, longest_lin
     }
     scanner.end_line();
     let lines = if ends_in_line_feed { scanner.line - 1 } else { scanner.line };
-    Ok(Log { lines, matches: scanner.matches.into_iter().flatten().collect() })
+    Ok(Log {
+        lines,
+        matches: scanner.matches.into_iter().flatten().collect(),
+        gists: scanner.gists.commonest(),
+    })
 }
 
 /// Until a log has had a line feed, a carriage return ends a line. Says whether the block had a line feed.
@@ -87,6 +100,9 @@ struct Scanner<'a> {
     line: u64,
     /// The lowest index of the phrases that this line has had so far.
     best: Option<usize>,
+    /// The gist of this line, if that phrase keeps one.
+    gist: Option<String>,
+    gists: Gists,
 }
 
 impl Scanner<'_> {
@@ -102,6 +118,7 @@ impl Scanner<'_> {
                 && phrase.with.is_none_or(|with| line_has(text, found.end(), with))
             {
                 self.best = Some(index);
+                self.gist = phrase.keeps_gist.then(|| gist_after(text, found.end()));
             }
         }
         self.count_lines(text.get(counted..).unwrap_or_default());
@@ -117,6 +134,7 @@ impl Scanner<'_> {
 
     fn end_line(&mut self) {
         let Some(best) = self.best.take() else { return };
+        self.gists.add(self.gist.take().unwrap_or_default());
         let Some(phrase) = self.phrases.get(best) else { return };
         let Some(slot) = self.matches.get_mut(best) else { return };
         let found = slot.get_or_insert_with(|| LogMatch {
@@ -129,6 +147,11 @@ impl Scanner<'_> {
         found.lines += 1;
         found.last_line = self.line;
     }
+}
+
+fn gist_after(text: &[u8], at: usize) -> String {
+    let rest = text.get(at..text.len().min(at + REACH)).unwrap_or_default();
+    gist_of(&String::from_utf8_lossy(rest.split(|byte| *byte == b'\n').next().unwrap_or_default()))
 }
 
 /// Whether the line around `at` has these words within reach.
@@ -153,8 +176,10 @@ mod tests {
     use super::*;
     use crate::property::{as_saved, config};
 
-    const PHRASES: [Phrase; 2] =
-        [Phrase { text: "expired", with: Some("license") }, Phrase { text: "forbidden", with: None }];
+    const PHRASES: [Phrase; 2] = [
+        Phrase { text: "expired", with: Some("license"), keeps_gist: false },
+        Phrase { text: "forbidden", with: None, keeps_gist: false },
+    ];
 
     fn found(text: &str) -> Vec<(String, u64, u64)> {
         let log = scan(text.as_bytes(), &PHRASES).unwrap();

@@ -1,12 +1,33 @@
 //! Lines that any program may print: those of logging libraries, gRPC, the kernel and Kubernetes.
 
-use super::Meaning::{Error, Names, Unexplained};
-use super::Topic::{Backend, Output, Sampling, Start};
+use super::Meaning::{Error, Harmless, Names, Suggests, Unexplained, Warning};
+use super::Topic::{Backend, Output, Start};
 use super::{Sign, sign};
 use crate::judge::causes;
 
 #[rustfmt::skip]
 pub const SIGNS: &[Sign] = &[
+    sign(1, Backend, Harmless, &[
+        "connection refused & /metrics", "connection refused & scrap", "connection refused & vllm",
+        "connection refused & sglang", "connection refused & triton", "dial tcp & debuginfod", "dial tcp & analytics",
+        "dial tcp & usage report",
+    ]),
+    sign(2, Start, Error, &["is forbidden: user", "failed to list & dial tcp", "failed to watch & dial tcp"]),
+    sign(125, Backend, Names(causes::BACKEND_NO_PROFILES), &[
+        "unimplemented & profilesservice", "unimplemented & profilestoreservice", "unknown service & profiles",
+        "telemetry type is not supported & profiles",
+    ]),
+    sign(126, Backend, Suggests(causes::BACKEND_MISMATCH, "the backend answers, so its version most likely differs"), &[
+        "code = invalidargument", "error unmarshalling request", "wrong wiretype",
+    ]),
+    sign(127, Output, Names(causes::DATA_LOST), &["message larger than max", "code = resourceexhausted"]),
+    sign(151, Backend, Suggests(causes::BACKEND_UNREACHABLE, "no answer came"), &[
+        "code = unavailable", "code = deadlineexceeded", "x509: ", "connection & not established",
+        "connection & not be established",
+    ]),
+    sign(345, Start, Suggests(causes::NO_PRIVILEGES, "seccomp or SELinux can do the same, and doctor beside the agent tells which"), &[
+        "operation not permitted",
+    ]),
     sign(110, Start, Names(causes::AGENT_OOM_KILLED), &["oomkilled"]),
     sign(130, Backend, Names(causes::AUTH_TOKEN), &[
         "unauthorized", "unauthenticated", "forbidden", "code = permissiondenied",
@@ -16,19 +37,13 @@ pub const SIGNS: &[Sign] = &[
         "handshake failed", "not look like a tls handshake", "name resolver error",
         "failed to setup grpc connection",
     ]),
-    sign(160, Start, Names(causes::WRONG_WORKLOAD), &[
-        "failed to find python version from target process", "failed to find a python interpreter",
-        "no python processes found",
-    ]),
-    sign(338, Sampling, Names(causes::MEMLOCK), &["permission error mapping pages"]),
-    sign(339, Sampling, Names(causes::PERF_PARANOID), &["perf_event_paranoid' is currently set to"]),
-    sign(340, Sampling, Names(causes::PERF_PARANOID), &[
-        "perf_event_paranoid setting is 3", "perf_event_paranoid setting is 4",
-    ]),
     sign(401, Start, Unexplained, &["level=fatal", "\"level\":\"fatal\"", "fata["]),
     sign(411, Output, Unexplained, &["terminate called after throwing"]),
     sign(420, Start, Error, &[
         "level=error", "\"level\":\"error\"", "\"level\": \"error\"", "erro[", "[error]", "[critical]",
         "panic: ",
+    ]),
+    sign(600, Start, Warning, &[
+        "level=warn", "\"level\":\"warn", "\"level\": \"warn", "warn[", "[warn", " warn ", "\twarn\t", "warning:",
     ]),
 ];

@@ -1,12 +1,21 @@
 //! Lines about the CUDA driver, CUPTI and NVML, whichever profiler prints them.
 
-use super::Meaning::{Caveat, Names};
+use super::Meaning::{Caveat, Names, Suggests};
 use super::Topic::Gpu;
 use super::{Sign, sign};
 use crate::judge::causes;
 
 #[rustfmt::skip]
 pub const SIGNS: &[Sign] = &[
+    sign(295, Gpu, Suggests(causes::CUPTI_TOO_OLD, "CUPTI says this of a GPU that is newer than it is"), &[
+        "cupti_error_invalid_device",
+    ]),
+    sign(296, Gpu, Suggests(causes::CUPTI_ERROR, "CUPTI did not start: it may not suit the driver, or another tool holds it"), &[
+        "cupti_error_not_initialized",
+    ]),
+    sign(297, Gpu, Suggests(causes::CUPTI_TOO_NEW, "the driver is older than this CUDA"), &[
+        "driver version is insufficient for cuda runtime",
+    ]),
     sign(230, Gpu, Names(causes::SUBSCRIBER_CONFLICT), &["cupti_error_multiple_subscribers"]),
     sign(240, Gpu, Names(causes::ADMIN_ONLY), &["cupti_error_insufficient_privileges", "err_nvgpuctrperm"]),
     sign(250, Gpu, Names(causes::COUNTERS_BUSY), &["cupti_error_hardware_busy"]),

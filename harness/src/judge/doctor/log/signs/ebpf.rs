@@ -1,12 +1,39 @@
 //! Lines of the OpenTelemetry eBPF agent, and of the agents that are built on it.
 
-use super::Meaning::{Identifies, Names, Suggests, Unexplained, Works};
-use super::Topic::Start;
+use super::Meaning::{Caveat, Identifies, Names, Suggests, Unexplained, Works};
+use super::Topic::{Sampling, Start};
 use super::{Sign, sign};
 use crate::judge::causes;
 
 #[rustfmt::skip]
 pub const SIGNS: &[Sign] = &[
+    sign(5, Start, Names(causes::VERIFIER), &[
+        "last_idx & first_idx", "invalid mem access", "!read_ok", "bpf program is too large", "invalid func unknown#",
+        "unknown func bpf_", "infinite loop detected at insn", "back-edge from insn", "invalid indirect read from stack",
+        "unbounded memory access", "load program: argument list too long", "load program: permission denied:",
+    ]),
+    sign(6, Start, Suggests(causes::VERIFIER, "the kernel gives this for a program that it cannot check"), &[
+        "load program: invalid argument", "load program: no space left on device",
+    ]),
+    sign(8, Start, Names(causes::NO_SYSCALL_TRACEPOINTS), &[
+        "events/syscalls/ & no such file", "kernel without syscall tracepoints",
+    ]),
+    sign(9, Start, Names(causes::KALLSYMS_HIDDEN), &["addresses from modules is zero", "unable to open kallsyms"]),
+    sign(45, Start, Names(causes::KERNEL_KNOWN_BAD), &["be affected by a linux kernel bug"]),
+    sign(62, Start, Names(causes::NO_BTF), &["requires kernel btf"]),
+    sign(95, Start, Suggests(causes::PID_NAMESPACE, "the agent does not find its own pid among the kernel's"), &[
+        "system analysis request was not handled",
+    ]),
+    sign(105, Start, Names(causes::BAD_SETTINGS), &[
+        "failure to parse arguments", "flag provided but not defined", "invalid sampling frequency",
+        "invalid argument for ", "map scaling factor & exceeds limit", "has invalid keys",
+    ]),
+    sign(335, Sampling, Caveat(causes::DATA_LOST, "some samples are missing"), &[
+        "lost & trace events", "dropped & events", "dropping & events",
+    ]),
+    sign(402, Sampling, Unexplained, &[
+        "unrecoverable tracer error", "receiver failed, continuing without profiling", "failed to attach to perf event",
+    ]),
     sign(10, Start, Suggests(causes::KALLSYMS_HIDDEN, "it asks for capabilities, but at kptr_restrict=2 none helps"), &[
         "unable to read kallsyms addresses", "addresses from kallsyms are zero",
         "failed to read kernel symbols",

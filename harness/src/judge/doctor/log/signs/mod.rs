@@ -1,17 +1,37 @@
 //! What the lines of a log mean. Each source of lines has a file of its own.
 
+mod alloy;
 mod common;
 mod cuda;
 mod ebpf;
+mod kineto;
 mod nsys;
+mod parca;
+mod perf;
+mod py_spy;
 mod rocprof;
+mod rocprofv3;
+mod xla;
 mod zymtrace;
 
 use crate::judge::causes::Cause;
 use crate::record::doctor::log::Phrase;
 
-const SOURCES: &[&[Sign]] =
-    &[common::SIGNS, cuda::SIGNS, ebpf::SIGNS, nsys::SIGNS, rocprof::SIGNS, zymtrace::SIGNS];
+const SOURCES: &[&[Sign]] = &[
+    alloy::SIGNS,
+    common::SIGNS,
+    cuda::SIGNS,
+    ebpf::SIGNS,
+    kineto::SIGNS,
+    nsys::SIGNS,
+    parca::SIGNS,
+    perf::SIGNS,
+    py_spy::SIGNS,
+    rocprof::SIGNS,
+    rocprofv3::SIGNS,
+    xla::SIGNS,
+    zymtrace::SIGNS,
+];
 
 /// Phrases that all mean the same.
 pub struct Sign {
@@ -75,6 +95,10 @@ pub enum Meaning {
     Identifies(&'static str),
     /// The line is an error that may or may not matter.
     Error,
+    /// The line is a warning that no other sign knows.
+    Warning,
+    /// The line has the words of a fault, and is a hint or is about something else.
+    Harmless,
 }
 
 /// Every phrase with its sign, in the order of their ranks.
@@ -84,9 +108,10 @@ pub fn all_phrases() -> Vec<(Phrase, &'static Sign)> {
     let mut all = Vec::new();
     for sign in signs {
         for &text in sign.phrases {
+            let keeps_gist = matches!(sign.meaning, Meaning::Warning);
             let phrase = match text.split_once(" & ") {
-                Some((text, with)) => Phrase { text, with: Some(with) },
-                None => Phrase { text, with: None },
+                Some((text, with)) => Phrase { text, with: Some(with), keeps_gist },
+                None => Phrase { text, with: None, keeps_gist },
             };
             all.push((phrase, sign));
         }

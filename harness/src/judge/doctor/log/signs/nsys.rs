@@ -1,12 +1,23 @@
 //! Lines of nsys, and of `nsys status`.
 
-use super::Meaning::{Identifies, Names, Paranoid, SamplingRefused, Suggests, Symptom, Works};
+use super::Meaning::{Identifies, Names, Paranoid, SamplingRefused, Suggests, Symptom, Unexplained, Works};
 use super::Topic::{Gpu, Output, Sampling, Start};
 use super::{Sign, sign};
 use crate::judge::causes;
 
 #[rustfmt::skip]
 pub const SIGNS: &[Sign] = &[
+    sign(135, Output, Names(causes::ENDED_EARLY), &["terminated before the collection started", "no reports were generated"]),
+    sign(136, Start, Suggests(causes::VERSION, "its library does not suit this system's C library"), &[
+        "symbol lookup error & libtoolsinjection",
+    ]),
+    sign(137, Output, Names(causes::DATA_LOST), &[
+        "cupti dropped", "couldn't allocate cupti buffers", "gpu events were discarded",
+    ]),
+    sign(138, Output, Suggests(causes::VERSION, "an nsys cannot read what a newer one wrote"), &[
+        "version not supported & report", "qdstrm version & not supported",
+    ]),
+    sign(405, Output, Unexplained, &["importation failed", "wrong event order has been detected"]),
     sign(140, Start, Names(causes::LOOPBACK), &[
         "network is unreachable & exception", "network is unreachable & system:101",
     ]),

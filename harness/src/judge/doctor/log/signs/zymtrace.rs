@@ -18,4 +18,6 @@ pub const SIGNS: &[Sign] = &[
     sign(511, Start, Identifies("it shows a start, and nothing of how that went"), &[
         "loaded zymtrace cuda profiler", "connecting to ingest at",
     ]),
+    sign(441, License, Works, &["license is valid"]),
+    sign(451, Backend, Works, &["established & connection"]),
 ];

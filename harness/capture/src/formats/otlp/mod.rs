@@ -1,5 +1,7 @@
 //! An OTLP profiles export request. The numbers are those of the fields in its `profiles.proto`.
 
+mod json;
+
 use std::borrow::Cow;
 use std::fs::File;
 use std::io::Read;
@@ -18,9 +20,10 @@ use crate::{
 };
 
 pub const FILE: FileType = FileType::new(Format::Otlp, "otlp", "OTLP");
+pub const JSON: FileType = FileType::new(Format::Otlp, "otlp-json", "OTLP as JSON");
 pub(super) static SPEC: FormatSpec = FormatSpec {
     is_named_by_backend: true,
-    ..FormatSpec::new(&[FILE], Certainty::Structure, recognise, read)
+    ..FormatSpec::new(&[FILE, JSON], Certainty::Structure, recognise, read)
 };
 
 const PID: &str = "process.pid";
@@ -29,6 +32,9 @@ const RELOCATED: u64 = 1 << 32;
 
 /// A request has no signature, so only reading it can tell.
 fn recognise(candidate: &Candidate) -> Result<Option<FileType>, Error> {
+    if candidate.has_json_key("resourceProfiles") || candidate.has_json_key("mappingTable") {
+        return Ok(Some(JSON));
+    }
     let Some(request) = candidate.message()? else { return Ok(None) };
     let has_both_fields = [1, 2].iter().all(|field| matches!(request.messages(*field).next(), Some(Ok(_))));
     if has_both_fields && matches!(read_otlp(request.0), Ok(_) | Err(Error::Empty)) {
@@ -38,7 +44,10 @@ fn recognise(candidate: &Candidate) -> Result<Option<FileType>, Error> {
 }
 
 fn read(path: &Path) -> Result<Trace, Error> {
-    Ok(read_otlp(File::open(path)?)?.into())
+    // A request in protobuf starts with a line feed, so white space is not passed over here.
+    let mut first = Vec::new();
+    input::text(path)?.take(1).read_to_end(&mut first)?;
+    if first == b"{" { json::read(path) } else { Ok(read_otlp(File::open(path)?)?.into()) }
 }
 
 /// Reads one request, gzipped or not, without the gRPC prefix.
@@ -79,8 +88,12 @@ fn each_profile(resource: Message, mut each: impl FnMut(Message) -> Result<(), E
 fn refuse_old_layout(profile: Message) -> Result<(), Error> {
     match profile.last(3)? {
         None | Some(Value::Fixed(_)) => Ok(()),
-        Some(_) => Err(Error::Malformed("its OTLP layout is older than 1.8, the first we read".into())),
+        Some(_) => Err(old_layout()),
     }
+}
+
+fn old_layout() -> Error {
+    Error::Unsupported("its OTLP layout is older than 1.8, the first we read".into())
 }
 
 /// `template` has the pid and the labels of the profile's resource.
