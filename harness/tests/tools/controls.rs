@@ -33,7 +33,7 @@ fn every_fault_is_caught() -> Result<(), Missing> {
         screen.contains("\nleak=300B            caught   cost.memory      memory.unbounded\n"),
         "{screen}"
     );
-    assert_eq!(screen.lines().count(), 3 + 23, "three lines of heading, and one for each control: {screen}");
+    assert_eq!(screen.lines().count(), 3 + 25, "three lines of heading, and one for each control: {screen}");
     Ok(())
 }
 

@@ -13,14 +13,16 @@ pub fn sections(page: &Page, report: &Report) -> Vec<Vec<String>> {
 }
 
 fn row(outcome: &Outcome) -> String {
-    let result = match (outcome.status, outcome.planted) {
+    // The one control that expects a cause and plants nothing runs a second profiler.
+    let fault = outcome.planted.or(outcome.expected_cause.map(|_| "a second profiler"));
+    let planted = fault.unwrap_or("nothing");
+    let result = match (outcome.status, fault) {
         (Status::Pass | Status::Warn, Some(_)) => "caught",
         (Status::Pass | Status::Warn, None) => "pass",
         (Status::Fail, Some(_)) => "MISSED",
         (Status::Fail, None) => "FAIL",
         (Status::Skip | Status::Inconclusive, _) => "unproven",
     };
-    let planted = outcome.planted.unwrap_or("nothing");
     let style = colour(outcome.status);
     let check = outcome.check.unwrap_or_default();
     let cause = outcome.cause.unwrap_or_default();
