@@ -138,11 +138,11 @@ impl<S: Store> Labelled<S> {
             }
         }
         all.merge_equal_stacks();
-        Ok(match (all.stacks.is_empty(), is_time) {
-            (true, _) => None,
-            (false, true) => Some(Answer::Timed(all)),
-            (false, false) => Some(Answer::Trace(Box::new(all.into()))),
-        })
+        if all.stacks.is_empty() {
+            return Ok(None);
+        }
+        let answer = if is_time { Answer::Timed(all) } else { Answer::Trace(Box::new(all.into())) };
+        Ok(Some(answer))
     }
 }
 

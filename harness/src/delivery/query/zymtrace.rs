@@ -137,19 +137,30 @@ impl Question for Zymtrace {
     }
 }
 
-/// An error says what the table lacks.
-fn layout_of(columns: &[(&str, &str)]) -> Result<Layout, String> {
+/// What the table lacks of all that a query needs.
+#[derive(Debug, thiserror::Error)]
+enum Lack {
+    #[error("the column {0}")]
+    Column(&'static str),
+    #[error("a timestamp that is a DateTime")]
+    Timestamp,
+    #[error("a column of text for the process's name, such as comm")]
+    ProcessName,
+}
+
+/// Each column is given as its name and its type.
+fn layout_of(columns: &[(&str, &str)]) -> Result<Layout, Lack> {
     let has =
         |name: &str, kind: &str| columns.iter().any(|column| column.0 == name && column.1.contains(kind));
     if let Some(missing) = PUBLISHED_COLUMNS.into_iter().find(|name| !has(name, "")) {
-        return Err(format!("the column {missing}"));
+        return Err(Lack::Column(missing));
     }
     if !has("timestamp", "DateTime") {
-        return Err("a timestamp that is a DateTime".into());
+        return Err(Lack::Timestamp);
     }
     let name_columns: Vec<_> = NAME_COLUMNS.into_iter().filter(|name| has(name, "String")).collect();
     if name_columns.is_empty() {
-        return Err("a column of text for the process's name, such as comm".into());
+        return Err(Lack::ProcessName);
     }
     Ok(Layout { name_columns, has_count: has("count", "Int") })
 }
