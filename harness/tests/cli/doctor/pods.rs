@@ -154,6 +154,7 @@ fn a_chart_s_output_a_daemonset_and_a_node_are_judged() {
         .blames("agent.not-running");
     let node = "---\nkind: Node\nmetadata: {name: a}\nstatus: {nodeInfo: {kernelVersion: 3.10.1}}\n";
     reading("--pods", daemonset("") + node).blames("host.kernel-too-old");
+    reading("--pods", node.replace("3.10.1", "6.12.40")).exits(3).has("pods.node-kernel", "pass");
 }
 
 #[test]

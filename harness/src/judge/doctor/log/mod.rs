@@ -77,8 +77,14 @@ pub(super) fn judge(findings: &mut Findings, log: &Log) {
         }
     }
     if !any_fails {
-        findings.if_passed.push("the log shows the profiler at work, and no lasting fault".into());
-        findings.require("log.working", working(&clues, log));
+        let working = working(&clues, log);
+        let summary = if working.status == Status::Pass {
+            "the log shows the profiler at work, and no lasting fault"
+        } else {
+            "the log shows no fault that stops the profiler"
+        };
+        findings.if_passed.push(summary.into());
+        findings.require("log.working", working);
         if let Some(finding) = nothing_intercepted(&clues) {
             findings.optional(Topic::Gpu.check(), finding);
         }

@@ -111,6 +111,8 @@ pub fn judge(
             finding.with_fix("Give all namespaces, with their events: kubectl get pods,events -A -o json"),
         );
     }
+    // The nodes come last, because a good kernel alone does not show that anything is profiled.
+    rollout::judge_nodes(findings, candidates, cluster);
 }
 
 /// Puts the pod's name before what was observed.

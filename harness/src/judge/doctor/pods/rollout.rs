@@ -26,6 +26,9 @@ pub fn judge(findings: &mut Findings, candidates: &CandidateProfilers, cluster: 
             }
         }
     }
+}
+
+pub fn judge_nodes(findings: &mut Findings, candidates: &CandidateProfilers, cluster: &Cluster) {
     let pods = cluster.pods.iter().chain(cluster.templates.iter().map(|template| &template.pod));
     let names: Vec<&str> =
         pods.filter(|pod| agent_in(candidates, pod).is_some()).map(|pod| &*pod.name).collect();
