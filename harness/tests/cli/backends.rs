@@ -80,13 +80,21 @@ fn a_part_another_run_and_another_node_are_told_apart() {
 
 #[test]
 #[ignore = "it is slow: ci/test --all runs it"]
-fn a_backend_that_keeps_only_the_kernels_time_warns_and_one_without_them_fails() {
+fn a_backend_that_keeps_only_the_kernels_time_proves_no_delivery_and_one_without_them_fails() {
     let server = Server::start(&[]);
     let mut command = simulated("--kernels-per-sec 500 --max-overhead 1ms --flush-within 1s --inject");
     command
         .arg(spooling_library(server.folder.path()))
         .arg(format!("--backend=parca=http://127.0.0.1:{}", server.port));
-    run(&mut command).exits(0).has("gpu.delivered", "warn check.not-observable");
+    let passed = run(&mut command).exits(0).has("gpu.delivered", "skip check.not-observable");
+    assert!(passed.json()["unproven"].as_array().unwrap().contains(&"gpu.delivered".into()));
+    // The stand-in reads all of its spool for each request.
+    let forget = || fs::remove_file(server.folder.path().join("spool")).unwrap();
+    forget();
+    run(command.args(["--require", "gpu.delivered"]))
+        .exits(3)
+        .has("gpu.delivered", "skip check.not-observable");
+    forget();
     run(command.env("KEEPS", "0")).exits(1).has("gpu.delivered", "fail backend.no-run");
 }
 

@@ -142,7 +142,10 @@ impl Client {
         }
         let retry_after = header("retry-after").and_then(|seconds| seconds.parse::<u16>().ok());
         let body = response.body_mut().with_config().limit(MOST_ANSWER_BYTES).read_to_vec();
-        let body = body.map_err(|error| AskError::Unreadable(self.quote(error.to_string())))?;
+        let body = body.map_err(|error| match error {
+            ureq::Error::Timeout(_) => AskError::Unreachable("its answer did not end in time".into()),
+            error => AskError::Unreadable(self.quote(error.to_string())),
+        })?;
         Ok(Reply {
             status: status.as_u16(),
             complaint: if status.is_success() {

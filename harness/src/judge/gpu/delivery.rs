@@ -15,7 +15,7 @@ use crate::profiler::query::Subject;
 use crate::record::Ending;
 use crate::record::query::Found;
 use crate::record::trial::{ProcessRecord, TrialRecord};
-use crate::report::check::Finding;
+use crate::report::check::{Finding, Status};
 use crate::units::{count, duration};
 
 pub fn delivered(case: Case) -> Option<Finding> {
@@ -40,6 +40,21 @@ pub fn delivered(case: Case) -> Option<Finding> {
 /// The same for one trial that is not the long one, and has a length of its own.
 pub fn in_trial(case: Case, trial: &TrialRecord) -> Option<Finding> {
     if case.kernel_source() == KernelSource::Query { by_query(case, trial) } else { delivered(case) }
+}
+
+/// The kernels' time shows that the profiler works, which is enough for other checks. It would also be there if nearly
+/// every kernel were lost, so it does not prove this one.
+pub fn unproven_if_uncounted(finding: Finding) -> Finding {
+    if finding.status == Status::Warn && finding.is(causes::NOT_OBSERVABLE) {
+        Finding { status: Status::Skip, ..finding }
+    } else {
+        finding
+    }
+}
+
+/// Whether the output is of a kind from which no count of kernels can be had.
+pub fn has_no_count(finding: &Finding) -> bool {
+    finding.is(causes::NOT_APPLICABLE) || finding.status == Status::Skip && finding.is(causes::NOT_OBSERVABLE)
 }
 
 /// How many of the long trial's launch calls a profiler that samples them says that it records.

@@ -154,8 +154,9 @@ impl<'a> Case<'a> {
         {
             intercepted = Some(Finding::pass("its output has this run's kernels"));
         }
+        let delivered = delivered.map(delivery::unproven_if_uncounted);
         let is_readable = self.kernel_source() != KernelSource::None
-            && !delivered.as_ref().is_some_and(|finding| finding.is(causes::NOT_APPLICABLE));
+            && !delivered.as_ref().is_some_and(delivery::has_no_count);
         let not_measurable = traced::not_measurable(self);
         let sampler = self.sampler_findings();
         let memory = cost_memory::bounded(self);
