@@ -105,7 +105,7 @@ fn qualify_with_library(fault: &str) -> crate::common::Run {
 fn a_gpu_that_does_worse_among_the_others_is_judged_alone() {
     let failed = qualify_with_library("return 0").exits(1).has("gpu.injected", "fail injection.init-failed");
     assert!(failed.observed("gpu.injected").contains(", GPU 2: "), "{}", failed.stdout);
-    assert_eq!(each(&failed.json()["runs"], "/verdict"), json!(["pass", "pass", "pass", "fail"]));
+    assert_eq!(each(&failed.json()["runs"], "/verdict"), json!(["pass", "pass", "pass", "fail", "fail"]));
 }
 
 #[test]
@@ -113,4 +113,11 @@ fn a_gpu_that_does_worse_among_the_others_is_judged_alone() {
 fn a_crash_among_the_others_stands_though_it_does_not_come_back() {
     let crashes_once = r#"if (open("crashed", O_CREAT | O_EXCL, 0666) >= 0) abort()"#;
     qualify_with_library(crashes_once).exits(1).has("workload.ran", "fail workload.crashed");
+}
+
+#[test]
+#[ignore = "it is slow: ci/test --all runs it"]
+fn a_library_that_fails_to_start_only_among_the_others_fails_the_node() {
+    let fails_once = r#"if (open("failed", O_CREAT | O_EXCL, 0666) >= 0) return 0"#;
+    qualify_with_library(fails_once).exits(1).has("gpu.injected", "fail injection.init-failed");
 }

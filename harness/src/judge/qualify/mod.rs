@@ -31,14 +31,16 @@ use crate::units::{self, Rate};
 pub struct Outcomes {
     pub run: Run,
     pub allotted: Allotted,
-    /// The report of each scenario, in the order in which they ran.
+    /// The report of each scenario, in the order in which they ran. Those of GPUs that failed together come last.
     pub runs: Vec<Report>,
     /// What each GPU scenario showed of the GPU with that index.
     pub conditions: Vec<(u32, Condition)>,
+    /// What there is to say of the runs that have no report here.
+    pub notes: Vec<String>,
 }
 
 pub fn report(plan: &QualifyPlan, outcomes: Outcomes) -> Report {
-    let Outcomes { run, allotted, runs, conditions } = outcomes;
+    let Outcomes { run, allotted, runs, conditions, notes: of_other_runs } = outcomes;
     let gpus = gpus::describe(&allotted, &conditions);
     let working = gpus.iter().filter(|gpu| gpu.condition == Condition::Working).count() as u32;
     let simulated = plan.simulate || runs.iter().any(|run| run.simulated);
@@ -90,7 +92,7 @@ pub fn report(plan: &QualifyPlan, outcomes: Outcomes) -> Report {
         expires_at: timestamp(run.started + run.elapsed + plan.policy.valid_for),
     });
     report.simulated = simulated;
-    report.notes = notes(plan, &runs);
+    report.notes = [notes(plan, &runs), of_other_runs].concat();
     report.runs = Some(runs);
     report
 }

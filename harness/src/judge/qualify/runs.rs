@@ -15,16 +15,24 @@ pub fn judge_all(record: &QualifyRecord) -> Outcomes {
         allotted: record.allotted.clone(),
         runs: Vec::new(),
         conditions: Vec::new(),
+        notes: Vec::new(),
     };
+    let mut crowds = Vec::new();
     for scenario in &record.scenarios {
         match scenario {
             CommandRecord::Gpu(run) if matches!(run.plan.gpu, GpuChoice::Together(_)) => {
-                add_crowd(&mut outcomes, run);
+                add_vouched_for(&mut outcomes, run);
+                crowds.push(report_on_gpu(run));
             }
             CommandRecord::Gpu(run) => add_on_gpu(&mut outcomes, run, Vec::new()),
             CommandRecord::Cpu(run) => outcomes.runs.push(as_listed(of_command(scenario), &run.plan.listed)),
             _ => outcomes.runs.push(of_command(scenario)),
         }
+    }
+    // These come last, so that the node's check is that of a run alone where both failed. That one names the GPU.
+    for crowd in crowds {
+        outcomes.notes.extend(together::notes(&crowd));
+        outcomes.runs.extend(together::standing_failures(crowd));
     }
     outcomes
 }
@@ -42,17 +50,13 @@ fn as_listed(mut report: Report, listed: &Option<Listed>) -> Report {
 }
 
 /// The run before a crowd's is that of a GPU that passed the same scenario alone.
-fn add_crowd(outcomes: &mut Outcomes, crowd: &GpuRecord) {
+fn add_vouched_for(outcomes: &mut Outcomes, crowd: &GpuRecord) {
     let Some(alone) = outcomes.runs.last() else { return };
     let indexes: Vec<_> = crowd.evidence.gpus.iter().map(|gpu| gpu.device.gpu.index).collect();
     for run in together::vouched_for(alone, crowd) {
         let mut others = indexes.clone();
         others.retain(|index| GpuChoice::Index(*index) != run.plan.gpu);
         add_on_gpu(outcomes, &run, others);
-    }
-    let report = report_on_gpu(crowd);
-    if together::has_crashed(&report) {
-        outcomes.runs.push(report);
     }
 }
 

@@ -19,7 +19,13 @@ struct Node {
 impl Node {
     fn empty() -> Self {
         let Scenario { plan, evidence } = Scenario::healthy();
-        let outcomes = Outcomes { run: evidence.run, allotted: Ok(vec![]), runs: vec![], conditions: vec![] };
+        let outcomes = Outcomes {
+            run: evidence.run,
+            allotted: Ok(vec![]),
+            runs: vec![],
+            conditions: vec![],
+            notes: vec![],
+        };
         Self { plan: QualifyPlan { gpu: vec![plan], ..Default::default() }, outcomes }
     }
 

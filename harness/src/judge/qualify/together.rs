@@ -1,8 +1,8 @@
-//! GPUs that were measured at the same time, to save time. Such a run can only vouch for a GPU. One that it does not
-//! vouch for is measured again alone, so that the crowding is never what fails it.
+//! GPUs that were measured at the same time, to save time. One that such a run does not vouch for is measured again
+//! alone, so that the crowding is never what fails it.
 
-use crate::judge::causes;
 use crate::judge::gpu::{self, each_gpu};
+use crate::judge::{causes, decide};
 use crate::plan::gpu::Plan;
 use crate::profiler::{Agent, KernelSource};
 use crate::record::command::GpuRecord;
@@ -47,7 +47,35 @@ fn is_as_good(check: &Check, alone: &Report) -> bool {
     check.finding.status == Status::Pass || is_elsewhere || alone.checks.iter().any(is_same)
 }
 
-/// A lack of CPUs explains no crash. To measure again and say nothing would let a rare one pass.
-pub fn has_crashed(crowd: &Report) -> bool {
-    crowd.checks.iter().any(|check| check.finding.is(causes::CRASHED))
+/// The crowd's report with only the failures that crowding cannot explain, or `None` if there is none. Such a fault may
+/// be rare, so it stands even where the GPU then passes alone.
+pub fn standing_failures(mut report: Report) -> Option<Report> {
+    report.checks.retain(|check| !is_failure_of_crowding(check));
+    let decision = decide(&report.checks).filter(|decision| decision.verdict == Verdict::Fail)?;
+    report.summary = decision.summary;
+    Some(report)
+}
+
+/// A note for each failure that does not count, since the crowding may explain it.
+pub fn notes(crowd: &Report) -> Vec<String> {
+    let mut notes = Vec::new();
+    for Check { id, finding, .. } in crowd.checks.iter().filter(|check| is_failure_of_crowding(check)) {
+        notes.push(format!(
+            "{} failed while GPUs ran together ({}: {}). Crowding may explain that, so only their runs alone \
+             count. To test the node under that load, list a scenario with gpu = \"all\".",
+            id.name(),
+            crowd.title(),
+            finding.observed
+        ));
+    }
+    notes
+}
+
+/// A lack of CPUs slows launches and delays the draining of buffers, and what fails without the profiler is a limit
+/// of the node. Neither explains a crash, a library that did not start, or a record that is missing.
+fn is_failure_of_crowding(check: &Check) -> bool {
+    let depends_on_time = check.id.name().starts_with("cost.")
+        || check.id == CheckId::GpuPcSampling
+        || check.finding.is(causes::RATE_MISSED);
+    check.finding.status == Status::Fail && (depends_on_time || check.finding.is(causes::WORKLOAD_BROKEN))
 }

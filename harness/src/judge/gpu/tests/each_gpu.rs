@@ -1,13 +1,14 @@
 //! `--gpu all`: a fault on one GPU of eight, which the sums of the node would hide.
 
 use super::*;
-use crate::judge::qualify::together::vouched_for;
+use crate::judge::qualify::together::{notes, standing_failures, vouched_for};
 use crate::plan::gpu::GpuChoice;
 use crate::profiler::query::{Place, Query, Subject};
 use crate::record::command::GpuRecord;
 use crate::record::gpu::LoadedGpu;
 use crate::record::profiler::ProfilerRecord;
 use crate::record::query::{AgentStop, Arrival, Found, QueryRecord};
+use crate::report::Report;
 
 const GPUS: usize = 8;
 const ODD: usize = 5;
@@ -135,4 +136,24 @@ fn a_crowd_vouches_only_for_the_gpus_that_did_as_well_as_one_alone() {
     });
     assert_eq!(vouched(node_with(stalled)), [0, 1, 2, 3, 4, 6, 7]);
     assert_eq!(vouched(node_with(Run::healthy().count(Counter::KernelRecords, 1))), [0; 0]);
+}
+
+fn of_crowd(odd: Run) -> Report {
+    let Run { plan, evidence } = node_with(odd);
+    report(&plan, &evidence)
+}
+
+#[test]
+fn a_cost_in_a_crowd_is_only_noted() {
+    let crowd = of_crowd(dear());
+    assert!(notes(&crowd)[0].starts_with("cost.time failed while GPUs ran together"));
+    assert!(standing_failures(crowd).is_none());
+    assert!(notes(&of_crowd(Run::healthy())).is_empty());
+}
+
+#[test]
+fn records_lost_in_a_crowd_stand_without_the_cost_beside_them() {
+    let standing = standing_failures(of_crowd(dear().count(Counter::KernelRecords, KERNELS - 1))).unwrap();
+    assert_eq!(standing.summary, "gpu.delivered failed: data.lost");
+    assert!(standing.checks.iter().all(|check| check.id != CheckId::CostTime));
 }
