@@ -147,3 +147,24 @@ fn a_mistake_in_a_scenario_has_its_line() {
         assert!(said.contains(message) && said.lines().count() == 1 && !said.contains("hunter2"), "{said}");
     }
 }
+
+#[test]
+fn a_scenario_s_profiler_cannot_take_the_name_of_another() {
+    let folder = scratch();
+    for (file, name) in [("ours.toml", "reference"), ("one.toml", "mine"), ("two.toml", "mine")] {
+        let text = format!("name = '{name}'\nkind = 'agent'\nunwinds = 'dwarf'\ncommand = ['true']");
+        fs::write(folder.path().join(file), text).unwrap();
+    }
+    let on_cpu = |profiler: &str| format!("[[scenario]]\ncommand = 'cpu'\nprofiler = '{profiler}'\n");
+    for policy in [
+        on_cpu("ours.toml"),
+        on_cpu("one.toml") + &on_cpu("two.toml"),
+        "profilers = ['one.toml', 'two.toml']\n[[scenario]]\ncommand = 'cpu'".into(),
+        "[[scenario]]\ncommand = 'gpu'\ninject = '/opt/reference'".into(),
+    ] {
+        let said = planned(folder.path(), &policy).exits(2).stderr;
+        assert!(said.contains("which is taken"), "{said}");
+    }
+    let twice = ["one.toml", "./one.toml", "reference", "rocprof-sys", "rocprof-sys-run"].map(on_cpu);
+    planned(folder.path(), &twice.concat()).exits(0);
+}

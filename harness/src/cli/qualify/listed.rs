@@ -1,29 +1,23 @@
 //! The scenarios that a policy lists. Each becomes the command lines that it stands for, and is planned from those.
 
-use std::error::Error as _;
+use clap::Parser;
 
-use clap::{CommandFactory, Parser};
-
-use super::scenarios::{add_doctor, backend_for};
+use super::flags::{in_one_line, word_of};
+use super::profilers::{add_doctor, backend_for, own_profiler};
 use crate::cli::Mistake;
 use crate::cli::profiler::ProfilerOptions;
 use crate::cli::scenario::ScenarioLine;
 use crate::plan::gpu::Plan;
 use crate::plan::qualify::{Listed, QualifyPlan};
-use crate::policy::key_value::{self, nearest};
 use crate::policy::scenario::{Key, Scenario, ScenarioCommand};
-use crate::policy::{self, Policy, values};
+use crate::policy::{Policy, key_value};
 use crate::profiler::reference;
 use crate::units::Rate;
 
-/// These flags are about the report, of which a qualification has only one.
-const OF_THE_WHOLE_RUN: [&str; 9] =
-    ["json", "json_line", "out", "prometheus", "labels", "bundle", "bundle_profiles", "baseline", "plan"];
 /// Each of these chooses the profiler, so a scenario with one does not run the policy's `profilers`.
 const CHOOSE_THE_PROFILER: [&str; 3] = ["profiler", "inject", "agent_pid"];
 /// A run's title has these already.
 const IN_THE_TITLE: [&str; 4] = ["profiler", "kernels_per_sec", "pc_sampling", "gpu"];
-const PATHS: [&str; 4] = ["inject", "profiler_path", "cupti", "agent_log"];
 
 /// The words of a command line, after the command's name.
 type Words = Vec<String>;
@@ -56,7 +50,7 @@ fn mistake(line: usize, why: String) -> Mistake {
 fn command_lines(policy: &Policy, scenario: &Scenario) -> Result<Vec<Words>, Mistake> {
     let mut own = Words::new();
     for key in &scenario.keys {
-        own.extend(word_of(scenario, key).map_err(|why| mistake(key.line, why))?);
+        own.extend(word_of(scenario, key).map_err(|why| mistake(key.line, why.to_string()))?);
     }
     let mut lines = Vec::new();
     for profiler in profilers(policy, scenario)? {
@@ -76,79 +70,11 @@ fn command_lines(policy: &Policy, scenario: &Scenario) -> Result<Vec<Words>, Mis
     Ok(lines)
 }
 
-/// Gives `None` for a switch that is off. The error is a message that begins with the key.
-fn word_of(scenario: &Scenario, key: &Key) -> Result<Option<String>, String> {
-    let Key { name, value, .. } = key;
-    let all = ScenarioLine::command();
-    let arguments: Vec<_> =
-        all.find_subcommand(scenario.command.name()).into_iter().flat_map(|it| it.get_arguments()).collect();
-    let key_of = |argument: &clap::Arg| argument.get_long().unwrap_or_default().replace('-', "_");
-    if OF_THE_WHOLE_RUN.contains(&name.as_str()) {
-        return Err(format!(
-            "{name}: a qualification has one report, so give {} to selftest qualify",
-            key.flag()
-        ));
-    }
-    let Some(argument) = arguments.iter().find(|argument| key_of(argument) == *name) else {
-        let mut known: Vec<_> = arguments.iter().map(|argument| key_of(argument)).collect();
-        known.retain(|name| !OF_THE_WHOLE_RUN.contains(&name.as_str()));
-        return Err(unknown_key(scenario, name, &known));
-    };
-    let bad_value = |why: &dyn std::fmt::Display| format!("{name}: {why}");
-    if !argument.get_action().takes_values() {
-        let is_on = values::boolean(value).map_err(|why| bad_value(&why))?;
-        return Ok(if is_on { Some(key.flag()) } else { None });
-    }
-    let is_path = PATHS.contains(&name.as_str()) || name == "python" && value.contains('/');
-    let value = match (name.as_str(), value.as_str()) {
-        ("beside", crate::plan::beside::FRAMEWORK) => value.clone(),
-        ("profiler" | "beside", _) => {
-            values::profiler(value, &scenario.folder).map_err(|why| bad_value(&why))?
-        }
-        ("pc_sampling" | "frame_pointers", "true") => "on".into(),
-        ("pc_sampling" | "frame_pointers", "false") => "off".into(),
-        _ if is_path => scenario.folder.join(value).to_string_lossy().into_owned(),
-        _ => value.clone(),
-    };
-    let word = format!("{}={value}", key.flag());
-    // The flag is tried alone, so that a bad value is given its own line.
-    match ScenarioLine::try_parse_from([scenario.command.name(), &word]) {
-        Ok(_) => Ok(Some(word)),
-        Err(error) => Err(bad_value(&in_one_line(&error))),
-    }
-}
-
-fn unknown_key(scenario: &Scenario, name: &str, known: &[String]) -> String {
-    if policy::KEYS.contains(&name) {
-        let command = scenario.command.name();
-        return format!(
-            "`{name}` is no flag of `{command}`. As a key of the whole policy, it must stand above the first [[scenario]]"
-        );
-    }
-    let known: Vec<_> = known.iter().map(String::as_str).collect();
-    format!(
-        "unknown key `{name}` for `{}`; the nearest is `{}`",
-        scenario.command.name(),
-        nearest(name, &known)
-    )
-}
-
-fn in_one_line(error: &clap::Error) -> String {
-    if let Some(why) = error.source() {
-        return why.to_string();
-    }
-    let text = error.to_string();
-    let lines: Vec<_> = text.lines().take_while(|line| !line.is_empty()).map(str::trim).collect();
-    lines.join(" ").trim_start_matches("error: ").into()
-}
-
 /// The words that choose each profiler of the scenario, and the backend that the policy gives it.
 fn profilers(policy: &Policy, scenario: &Scenario) -> Result<Vec<Words>, Mistake> {
     let mut all = Vec::new();
     if CHOOSE_THE_PROFILER.iter().any(|name| scenario.has(name)) {
-        let named = scenario.keys.iter().find(|key| key.name == "profiler");
-        let named = named.and_then(|key| values::profiler(&key.value, &scenario.folder).ok());
-        all.push(delivery(policy, scenario, named.as_deref())?);
+        all.push(delivery(policy, scenario, own_profiler(scenario).as_deref())?);
         return Ok(all);
     }
     for given in &policy.profilers {

@@ -1,6 +1,8 @@
 //! `selftest qualify`
 
+mod flags;
 mod listed;
+mod profilers;
 mod scenarios;
 
 use std::path::PathBuf;

@@ -1,5 +1,6 @@
 //! From a policy to its scenarios.
 
+use super::profilers::{add_doctor, backend_for, refuse_taken_names};
 use crate::cli::profiler::{BackendOptions, LibraryOptions, ProfilerOptions};
 use crate::cli::{Mistake, Switch};
 use crate::plan::WorkloadChoice;
@@ -7,8 +8,6 @@ use crate::plan::doctor::NodePlan;
 use crate::plan::gpu::{GpuChoice, Plan, ROUND_PAIRS};
 use crate::plan::pattern::{DEFAULT_BLOCKS, Pattern, ShapeName};
 use crate::plan::qualify::QualifyPlan;
-use crate::policy::Policy;
-use crate::profiler::backend::Backend;
 use crate::profiler::{Profiler, reference};
 use crate::units::Rate;
 
@@ -22,6 +21,7 @@ const STEADY: Pattern = Pattern {
 };
 
 pub fn add_all(plan: &mut QualifyPlan) -> Result<(), Mistake> {
+    refuse_taken_names(&plan.policy)?;
     if plan.policy.scenarios.is_empty() {
         for name in plan.policy.profilers.clone() {
             add(plan, &name)?;
@@ -32,25 +32,6 @@ pub fn add_all(plan: &mut QualifyPlan) -> Result<(), Mistake> {
     check(plan)
 }
 
-/// A policy may have a profiler that writes its own file beside the one that sends to its backend.
-pub fn backend_for<'a>(policy: &'a Policy, given: &str) -> Result<Option<&'a Backend>, Mistake> {
-    let sends =
-        given != reference::NAME && ProfilerOptions::named(given).description(None)?.may_send_to_backend();
-    Ok(policy.backend.as_ref().filter(|_| sends))
-}
-
-/// The node is examined once for each profiler.
-pub fn add_doctor(plan: &mut QualifyPlan, node: NodePlan) {
-    let name = &node.description.name;
-    match plan.doctors.iter_mut().find(|known| known.description.name == *name) {
-        Some(known) => known.pc_sampling |= node.pc_sampling,
-        None => {
-            plan.profiler_names.push(name.clone());
-            plan.doctors.push(NodePlan { simulate: plan.simulate, ..node });
-        }
-    }
-}
-
 fn add(plan: &mut QualifyPlan, given: &str) -> Result<(), Mistake> {
     let description = ProfilerOptions::named(given).description(None)?;
     let is_reference = given == reference::NAME;
@@ -58,8 +39,8 @@ fn add(plan: &mut QualifyPlan, given: &str) -> Result<(), Mistake> {
     let backend =
         BackendOptions { backend: backend.map(ToString::to_string), flush_within: plan.policy.flush_within };
     let options = ProfilerOptions::named(given).with_backend(&backend);
-    if plan.profiler_names.contains(&description.name) || description.name == reference::NAME && !is_reference
-    {
+    // A profiler that is given twice would run twice, and its runs could not be told apart.
+    if plan.profiler_names.contains(&description.name) {
         return Err(Mistake::NameIsTaken { given: given.into(), name: description.name });
     }
     let works_on_gpu = is_reference || description.has_gpu_half();
