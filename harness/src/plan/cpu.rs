@@ -16,8 +16,8 @@ pub const SAMPLING_RATES: RangeInclusive<u32> = 1..=5000;
 
 /// With this many samples, a profiler that gets every stack right has shown a share above 98%.
 const SAMPLES_WANTED: u32 = 190;
-/// This is the lowest rate that agents commonly use.
-const ASSUMED_RATE: u32 = 19;
+/// The samples a second of an agent whose rate is not known. This is the lowest rate that agents commonly use.
+pub const ASSUMED_RATE: u32 = 19;
 
 /// The trial without the profiler only shows that the shape runs here.
 pub const BASELINE_LENGTH: Duration = Duration::from_millis(100);

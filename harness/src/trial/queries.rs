@@ -8,6 +8,7 @@ use crate::delivery::query::Sought;
 use crate::delivery::query::polling::{Due, Polling, unix_seconds};
 use crate::host::facts;
 use crate::host::processes::{from_ticks, listed_pids, stat};
+use crate::plan::cpu::ASSUMED_RATE;
 use crate::profiler::query::{Place, Query, Subject};
 use crate::profiler::template::{Values, Variable};
 use crate::record::job::JobTruth;
@@ -18,8 +19,6 @@ use crate::record::truth::Truth;
 const COMPLETE_SHARE: f64 = 0.95;
 /// The probes' count is taken for the rate where it is further than this from the promise.
 const RATE_TOLERANCE: f64 = 0.2;
-/// This is the lowest rate that agents commonly use.
-const ASSUMED_RATE: f64 = 19.0;
 /// So few samples of a user's job are not waited for.
 const FEWEST_AWAITED: f64 = 5.0;
 /// A job is asked about by the names of its busiest processes, and a namesake counts from this share of its CPU time.
@@ -141,14 +140,14 @@ impl AttachedQuery<'_> {
             (executed + it.executed as f64, calls + it.calls as f64)
         });
         let due = self.fewest_kernels.map_or(executed, |fewest| fewest.min(calls));
-        Due { of_measured_work: Some(due.max(1.0)), of_warm_up: 0.0, samples_per_sec: ASSUMED_RATE }
+        Due { of_measured_work: Some(due.max(1.0)), of_warm_up: 0.0, samples_per_sec: ASSUMED_RATE.into() }
     }
 }
 
 fn samples_due(truth: &Truth, sampling: &Sampling) -> Due {
     let promised = sampling.promised_per_sec.map(f64::from);
     if let Some(job) = &truth.job {
-        let samples_per_sec = promised.unwrap_or(ASSUMED_RATE);
+        let samples_per_sec = promised.unwrap_or(ASSUMED_RATE.into());
         let busy: Duration = job.processes.iter().map(|process| process.user_cpu.min(process.lasted)).sum();
         let due = busy.as_secs_f64() * samples_per_sec * (1.0 - RATE_TOLERANCE);
         let due = if due < FEWEST_AWAITED { 0.0 } else { due };
@@ -159,7 +158,7 @@ fn samples_due(truth: &Truth, sampling: &Sampling) -> Due {
         return Due {
             of_measured_work: promised.map(|rate| (rate * cpu_seconds * COMPLETE_SHARE).floor().max(1.0)),
             of_warm_up: 0.0,
-            samples_per_sec: promised.unwrap_or(ASSUMED_RATE),
+            samples_per_sec: promised.unwrap_or(ASSUMED_RATE.into()),
         };
     }
     let seen_per_sec = sampling.ticks as f64 / cpu_seconds;

@@ -6,6 +6,7 @@ use std::time::Duration;
 use selftest_protocol::counters::{Counter, Counts};
 
 use super::{RunCase, missing, reach};
+use crate::plan::cpu::ASSUMED_RATE;
 use crate::profiler::KernelSource;
 use crate::profiler::launcher::Feature;
 use crate::record::inspect::ProcessSummary;
@@ -32,8 +33,6 @@ pub const FEWEST_TO_JUDGE: f64 = 10.0;
 const NOTICES_WITHIN: Duration = Duration::from_millis(100);
 /// A stretch with no samples in which the process must have been busy is a fault from this length on.
 const SHORTEST_GAP: Duration = Duration::from_millis(500);
-/// This is the lowest rate that agents commonly use.
-const ASSUMED_RATE: f64 = 19.0;
 
 /// The processes of a job, each with what the profile has of it.
 pub struct Coverage<'a> {
@@ -104,7 +103,7 @@ impl<'a> Coverage<'a> {
             rows,
             parts: None,
             anonymous_samples: anonymous.map(|summary| summary.samples.all).unwrap_or_default(),
-            rate: case.agent().and_then(|agent| agent.samples_per_sec).map_or(ASSUMED_RATE, f64::from),
+            rate: case.agent().and_then(|agent| agent.samples_per_sec).unwrap_or(ASSUMED_RATE).into(),
         };
         if case.attaching().is_some() {
             return coverage;
