@@ -4,13 +4,13 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use clap::{Args, value_parser};
+use clap::Args;
 
 use super::description::read_description;
 use super::listing::{self, ListingOptions, steps};
 use super::output::OutputOptions;
 use super::require::RequireOptions;
-use super::{Error, Switch, parse_path, parse_timeout};
+use super::{Error, Switch, parse_path, parse_pid, parse_timeout};
 use crate::host::examine;
 use crate::host::examine::workload::ProcessGone;
 use crate::plan::doctor::NodePlan;
@@ -67,11 +67,11 @@ pub struct Options {
 #[derive(Args, Default, PartialEq)]
 struct Subjects {
     /// Say why this process has no GPU profile
-    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "N", value_parser = parse_pid)]
     pid: Option<u32>,
 
     /// Examine an agent that is running
-    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "N", value_parser = parse_pid)]
     agent_pid: Option<u32>,
 
     /// Read a log of zymtrace, the OpenTelemetry agent, nsys or rocprof-sys, or the output of nsys status

@@ -120,3 +120,14 @@ pub enum PathError {
     #[error("the current folder's name is not UTF-8: give a whole path")]
     FolderNotUtf8,
 }
+
+/// Why a value is no pid. People mostly get one from `$(pgrep ...)`, which may print none or many.
+#[derive(Debug, Error)]
+pub enum PidError {
+    #[error("it is empty. If it came from pgrep, no such process is running")]
+    Empty,
+    #[error("give one pid. With -n, pgrep prints only the newest")]
+    Several,
+    #[error("a pid is a whole number from 1 up")]
+    NotAPid,
+}

@@ -39,13 +39,14 @@ mod workload;
 use std::ffi::OsString;
 use std::fmt::Display;
 use std::io;
+use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
 
-use self::mistake::{Mistake, PathError};
+use self::mistake::{Mistake, PathError, PidError};
 use crate::host::{inheritance, job, limits, reaper};
 use crate::profiler::reference::{COLLECTOR_COMMAND, SAMPLER_COMMAND};
 use crate::report::Verdict;
@@ -234,6 +235,14 @@ fn parse_path(text: &str) -> Result<PathBuf, PathError> {
         return Err(PathError::FolderNotUtf8);
     }
     Ok(path)
+}
+
+fn parse_pid(text: &str) -> Result<u32, PidError> {
+    match text.split_whitespace().collect::<Vec<_>>().as_slice() {
+        [] => Err(PidError::Empty),
+        [word] => word.parse().map(NonZeroU32::get).map_err(|_| PidError::NotAPid),
+        _ => Err(PidError::Several),
+    }
 }
 
 fn parse_timeout(text: &str) -> Result<Duration, QuantityError> {

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::check::Check;
+use super::check::{Check, CheckId};
 use super::metrics::{Metric, Metrics, Number};
 use super::words::{cell, percent};
 use crate::units::{bytes, count, nanoseconds};
@@ -120,7 +120,11 @@ pub struct Amount {
 impl Sweep {
     /// A sentence that says what the rates are of.
     pub fn what_rates_are(&self) -> String {
+        let was_not_ready =
+            |point: &Point| point.check.as_ref().is_some_and(|it| it.id == CheckId::HostReady);
         match self.points.iter().filter_map(|point| point.gpus).max() {
+            // A sweep that never launched does not know how many GPUs it would have had.
+            None if self.points.iter().all(was_not_ready) => "Rates are kernels a second on each GPU.".into(),
             None | Some(1) => "Rates are kernels a second on one GPU. --gpu all loads the whole node.".into(),
             Some(gpus) => format!(
                 "Rates are kernels a second on each of {gpus} GPUs at once. CPU and memory are for the whole node."

@@ -3,7 +3,8 @@
 use std::fs;
 use std::path::PathBuf;
 
-use crate::common::{BINARY, Run, isolated, repository};
+use crate::common::{BINARY, Run, isolated, repository, scratch};
+use crate::stored::selftest;
 
 fn recorded() -> Vec<PathBuf> {
     let files = fs::read_dir(repository("harness/tests/recorded")).unwrap().map(|file| file.unwrap().path());
@@ -49,6 +50,30 @@ fn the_first_line_has_the_profiler_the_time_and_what_was_not_proven() {
         first_line("gpu-no-driver"),
         "INCONCLUSIVE  selftest's own profiler was not tested; not proven: host.ready"
     );
+}
+
+#[test]
+fn a_command_that_never_started_a_workload_claims_no_time_tested() {
+    let folder = scratch();
+    let agent = "name = 'absent'\nkind = 'agent'\nunwinds = 'dwarf'\nprocess_name = 'no-such-agent'";
+    fs::write(folder.path().join("absent.toml"), agent).unwrap();
+    fs::write(folder.path().join("policy.toml"), "profilers = ['absent.toml']").unwrap();
+    let screen = selftest(folder.path(), "qualify --policy policy.toml").exits(1).stdout;
+    assert!(screen.starts_with("FAIL  absent was not tested; "), "{screen}");
+
+    let mut on_no_gpu = isolated(BINARY);
+    on_no_gpu.args(["controls", "--simulate"]).env("CUDA_VISIBLE_DEVICES", "");
+    let screen = Run::from(on_no_gpu.output().unwrap()).exits(3).stdout;
+    assert!(screen.contains("own profiler was not tested; "), "{screen}");
+}
+
+#[test]
+fn a_pid_from_a_pgrep_that_found_none_or_many_is_explained() {
+    for (pid, why) in [("", "no such process is running"), ("12\n13", "give one pid"), ("0", "from 1 up")] {
+        let said =
+            Run::from(isolated(BINARY).args(["doctor", "--pid", pid]).output().unwrap()).exits(2).stderr;
+        assert!(said.contains(why), "{said}");
+    }
 }
 
 #[test]

@@ -8,7 +8,7 @@ mod query;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, value_parser};
+use clap::Args;
 use selftest_protocol::INJECTION_VARIABLE;
 use selftest_protocol::cpu::Shape;
 
@@ -17,7 +17,7 @@ pub use self::library::LibraryOptions;
 pub use self::query::BackendOptions;
 use super::description::read_description;
 use super::plant::{self, Plant, Site};
-use super::{Mistake, Switch, parse_path};
+use super::{Mistake, Switch, parse_path, parse_pid};
 use crate::campaign::version;
 use crate::plan::WorkloadChoice;
 use crate::plan::cpu::{CpuPlan, CpuScenario, SAMPLING_RATES};
@@ -42,7 +42,7 @@ pub struct ProfilerOptions {
     profiler_path: Option<PathBuf>,
 
     /// Test an agent that is already running
-    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "N", value_parser = parse_pid)]
     agent_pid: Option<u32>,
 
     /// The agent's sampling rate [default: its description's]

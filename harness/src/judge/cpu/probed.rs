@@ -85,7 +85,12 @@ pub fn refusal(case: CpuCase, error: &Error) -> Cause {
 /// Gives what the probes saw of a trial, or the reason that they can say nothing of it.
 fn observe(case: CpuCase, trial: &TrialRecord, output: Proves) -> Result<OwnTicks, Finding> {
     if let Some(error) = &case.setup.probes_refused {
-        return Err(refusal(case, error).skip(format!("our BPF probes cannot run: {error}")));
+        let cause = refusal(case, error);
+        return Err(if cause.id == causes::NO_PRIVILEGES.id {
+            cause.skip("our BPF probes need root")
+        } else {
+            cause.skip(format!("our BPF probes cannot run: {error}"))
+        });
     }
     let (Some(ticks), Some(seen)) = (own_ticks(case), &trial.samplers) else {
         return Err(causes::NOT_OBSERVABLE.skip("our BPF probes could not be attached; -v says why"));

@@ -119,13 +119,16 @@ fn group(page: &Page, group: &Group) -> Vec<String> {
         ("  Set apart", group.describe_differences()),
         ("  Share", group.describe_common_facts()),
         ("  Example", group.observed.clone().unwrap_or_default()),
-        ("  Fix", group.fix.as_deref().unwrap_or_default().replace('\n', " ")),
     ];
     let mut lines = page.labelled(label, colour(status).bold(), LABEL, &title);
     for (label, text) in details {
         if !text.is_empty() {
             lines.extend(page.labelled(label, Style::new(), LABEL, &text));
         }
+    }
+    // A line of a fix may be a command, which the next line must not run into.
+    for (index, line) in group.fix.iter().flat_map(|fix| fix.lines()).enumerate() {
+        lines.extend(page.labelled(if index == 0 { "  Fix" } else { "" }, Style::new(), LABEL, line));
     }
     lines.extend(names(page, &group.nodes));
     lines

@@ -51,15 +51,24 @@ fn what_was_done(report: &Report) -> String {
         | Command::Sweep
         | Command::Qualify
         | Command::Controls => {
-            let has_begun = |run: &Report| {
-                run.checks.iter().all(|check| check.id != CheckId::HostReady || check.finding.holds())
-            };
-            if report.scenarios().is_empty() && !has_begun(report) {
+            if !has_begun(report) {
                 return format!("{profilers} was not tested");
             }
             format!("{profilers} tested for {}", seconds(seconds_tested(report)))
         }
     }
+}
+
+/// Whether the run got as far as to start a workload.
+fn has_begun(report: &Report) -> bool {
+    if let Some(first) = report.controls.as_ref().and_then(|controls| controls.first()) {
+        return first.check != Some(CheckId::HostReady.name());
+    }
+    if report.is(Command::Qualify) {
+        let mut checks = report.scenarios().iter().flat_map(|run| &run.checks);
+        return checks.any(|check| check.id == CheckId::WorkloadRan && check.finding.status != Status::Skip);
+    }
+    report.checks.iter().all(|check| check.id != CheckId::HostReady || check.finding.holds())
 }
 
 /// The length of the work under the profiler, where that ran to its end, and otherwise of the whole command.

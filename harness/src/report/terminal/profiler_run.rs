@@ -3,11 +3,11 @@
 use anstyle::Style;
 
 use super::page::{BOLD, LABEL, Page, colour};
-use crate::report::Report;
 use crate::report::beside::Meeting;
 use crate::report::check::{Check, CheckId, Status};
 use crate::report::metrics::{Metric, Metrics};
 use crate::report::words::{cell, percent};
+use crate::report::{Report, Verdict};
 use crate::units::{bytes, count, nanoseconds, seconds};
 
 pub fn sections(page: &Page, report: &Report) -> Vec<Vec<String>> {
@@ -44,7 +44,7 @@ pub fn sections(page: &Page, report: &Report) -> Vec<Vec<String>> {
 }
 
 fn checks(page: &Page, report: &Report) -> Vec<String> {
-    let shown = report.checks.iter().filter(|check| is_shown(check));
+    let shown = report.checks.iter().filter(|check| is_shown(check, report.verdict));
     let (not_reached, shown): (Vec<_>, Vec<_>) =
         shown.partition(|check| check.finding.cause_id() == "check.not-reached");
     let status_width = shown.iter().map(|check| check.finding.status.name().len()).max().unwrap_or(0);
@@ -98,14 +98,15 @@ fn each_gpu(page: &Page, report: &Report) -> Vec<String> {
 }
 
 /// An optional check that was skipped is left out, unless a reader would wonder why. The JSON has them all.
-fn is_shown(check: &Check) -> bool {
+fn is_shown(check: &Check, verdict: Verdict) -> bool {
     if check.required || check.finding.status != Status::Skip {
         return true;
     }
     match check.id {
         CheckId::GpuDelivered => true,
         CheckId::CpuAttached | CheckId::CpuUnwound | CheckId::CostMemory | CheckId::CostGpuMemory => {
-            !check.finding.cause_id().starts_with("check.not-")
+            let cause = check.finding.cause_id();
+            verdict == Verdict::Pass && cause == "check.not-observable" || !cause.starts_with("check.not-")
         }
         _ => false,
     }
