@@ -14,6 +14,7 @@ use crate::profiler::description::{BUILT_IN, Description};
 use crate::profiler::template::Template;
 use crate::stored::{FullReport, Verdict, node_list, stream};
 use crate::text::{decode, masked_with, printable};
+use crate::trial::experiments;
 use crate::units::{Bytes, Rate, parse_duration};
 
 /// A parser to fuzz, with inputs to start from. `run` panics if a property does not hold.
@@ -30,6 +31,8 @@ const PERF_WITH_TIMES: &str =
     "my app 41 12.500000: \n\t114f main (/app)\n\n  app\n 42 13.000001:  27 f (/app)\n";
 const TIMEMORY: &str = r#"{"timemory": {"sampling_wall_clock": {"ranks": [{"graph": [
     {"prefix": "|0>>> main", "depth": 0, "entry": {"laps": 9}}, {"prefix": "|0>>> |_a.kd", "depth": 1, "entry": {"laps": 8}}]}]}}}"#;
+const CAUSAL: &str = r#"{"rocprofsys": {"causal": {"records": [{"experiments": [{"index": 1}],
+    "samples": [{"count": 9, "info": {"func": "a"}}, {"count": 18446744073709551615, "info": {"func": "a"}}]}]}}}"#;
 const CHROME: &str = include_str!("../capture/tests/fixtures/chrome.json");
 const SPEEDSCOPE: &str = include_str!("../capture/tests/fixtures/speedscope.json");
 const ROCPROFV3_CSV: &str = include_str!("../capture/tests/fixtures/rocprofv3.csv");
@@ -63,6 +66,8 @@ pub const TARGETS: &[Target] = &[
     Target { name: "perf-script", seeds: || texts(&[PERF_WITH_TIMES, PERF_WITH_EVENTS]), run: |bytes| trace(Format::PerfScript, bytes) },
     Target { name: "bpftrace", seeds: || texts(&[BPFTRACE]), run: |bytes| trace(Format::Bpftrace, bytes) },
     Target { name: "otlp-json", seeds: || texts(&[OTLP_JSON]), run: |bytes| trace(Format::Otlp, bytes) },
+    Target { name: "timemory", seeds: || texts(&[TIMEMORY]), run: |bytes| trace(Format::Timemory, bytes) },
+    Target { name: "causal", seeds: || texts(&[CAUSAL]), run: causal },
     Target { name: "quantities", seeds: || texts(&["1.5e3 k", "10_000", "512MiB", "1h 2.5µs 3ns"]), run: quantities },
     Target { name: "log", seeds: || texts(&[include_str!("../tests/fixtures/doctor/agent.log")]), run: log },
     Target { name: "masking", seeds: || texts(&[r#"token=a {\"api_key\": \"b c\"} --secret 'd' x://e:f@g Bearer h"#]), run: masking },
@@ -119,6 +124,11 @@ fn file(bytes: &[u8]) {
         }
         _ => {}
     }
+}
+
+fn causal(bytes: &[u8]) {
+    let Ok(read) = experiments::parse(bytes) else { return };
+    assert!(read.count + read.samples.len() as u64 <= bytes.len() as u64);
 }
 
 fn quantities(bytes: &[u8]) {

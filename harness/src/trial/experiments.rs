@@ -68,7 +68,7 @@ pub fn read(folder: &Path) -> Result<Vec<Experiments>, OutputError> {
     Ok(processes)
 }
 
-fn parse(bytes: &[u8]) -> Result<Experiments, Error> {
+pub fn parse(bytes: &[u8]) -> Result<Experiments, Error> {
     // The one key at the top is the tool's name, which has changed between releases.
     let tools: BTreeMap<String, Tool> = match serde_json::from_slice(bytes) {
         Ok(tools) => tools,

@@ -3,7 +3,7 @@
 
 mod agent;
 pub mod attachment;
-mod experiments;
+pub mod experiments;
 mod hang;
 mod job;
 mod launcher;
