@@ -6,9 +6,17 @@ fn on(conditions: &str, arguments: &str) -> Run {
     run(gpu(&format!("--simulate --json {arguments}")).env("SELFTEST_SIM", conditions))
 }
 
+/// The planted fault ends the run after its first two trials, which are too short to judge a rate by.
 #[test]
-fn a_slow_start_is_neither_a_hang_nor_a_missed_rate() {
-    on("slow-start", "--duration 500ms --plant no-subscribe").has("workload.ran", "pass");
+fn a_slow_start_is_no_hang() {
+    let run = on("slow-start", "--duration 500ms --plant no-subscribe").has("gpu.injected", "pass");
+    assert_eq!(run.json()["summary"], "gpu.intercepted failed: injection.not-intercepting");
+}
+
+#[test]
+#[ignore = "it is slow: ci/test --all runs it"]
+fn a_slow_start_is_no_missed_rate() {
+    on("slow-start", "--duration 1s").has("workload.ran", "pass");
 }
 
 #[test]

@@ -60,7 +60,11 @@ fn the_report_fits_a_screen_and_the_folder_holds_every_format() {
     let out = folder.path().join("new/results");
     let run = run(gpu("--simulate --duration 1s --out").arg(&out)).exits(0);
     assert!(run.stdout.starts_with("PASS (simulated)"));
-    assert!(run.stdout.lines().count() <= 24 && run.stdout.lines().all(|line| line.chars().count() <= 80));
+    assert!(run.stdout.lines().all(|line| line.chars().count() <= 80), "{}", run.stdout);
+    // Without root, what was not proven and why takes more lines, and no fact is cut to make room.
+    let has_caveats =
+        run.stdout.contains("\nNot proven ") || run.stdout.contains("\nNo cgroup could be made");
+    assert!(run.stdout.lines().count() <= 24 || has_caveats, "{}", run.stdout);
     assert!(
         ["Launch call", "CPU", "Flat out", "Memory"]
             .iter()

@@ -200,9 +200,12 @@ impl<'a> CpuCase<'a> {
         if let (Some(ProfilerObstacle::NoBpf), Some(error)) =
             (&self.setup.obstacle, &self.setup.probes_refused)
         {
-            return Some(
-                probed::refusal(self, error).inconclusive(format!("the sampler needs BPF: {error}")),
-            );
+            let cause = probed::refusal(self, error);
+            return Some(if cause.id == causes::NO_PRIVILEGES.id {
+                cause.inconclusive("the sampler needs root")
+            } else {
+                cause.inconclusive(format!("the sampler needs BPF: {error}"))
+            });
         }
         let record = self.profiled()?.agent()?;
         if !self.plan.agent.is_optional || record.gone.is_none() {
