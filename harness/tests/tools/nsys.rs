@@ -1,4 +1,4 @@
-//! The ladder under the real nsys, healthy and with each failure staged.
+//! The checks under the real nsys, healthy and with each failure staged.
 
 use std::fs;
 
@@ -59,6 +59,14 @@ fn script(script: &str) -> Result<Run, Missing> {
     Ok(run(command.env("NSYS", nsys).env("SELFTEST", BINARY).env("SCRIPT", script)))
 }
 
+/// Some kernels give nsys stacks only as root, and a healthy run cannot be had without.
+fn with_stacks(run: Run) -> Result<Run, Missing> {
+    if run.check("cpu.delivered")["cause"] == "access.capabilities" {
+        return Err(Missing::Needed(format!("nsys needs root here: {}", run.observed("cpu.delivered"))));
+    }
+    Ok(run)
+}
+
 #[track_caller]
 fn assert_broken(before: &str, summary: &str, first_to_break: &str) -> Result<(), Missing> {
     let run = staged(before, "cpu --duration 500ms")?.exits(1);
@@ -72,7 +80,9 @@ fn healthy_and_the_environment_stays_out_of_its_report() -> Result<(), Missing> 
         printf '#!/bin/sh\n[ "$1" != export ] || grep -aoE "secret4[2]|mark" report.nsys-rep | sort -u >%s\nexec %s "$@"' "$PWD/found" "$NSYS" >nsys
         chmod +x nsys; NSYS=$PWD/nsys
         trap 'cat found >&2' EXIT"#;
-    let run = staged(looks_into_the_report, "cpu --duration 1s")?.exits(0).has("cpu.delivered", "pass");
+    let run = with_stacks(staged(looks_into_the_report, "cpu --duration 1s")?)?
+        .exits(0)
+        .has("cpu.delivered", "pass");
     assert!(run.stderr.contains("mark") && !run.stderr.contains("secret42"), "{}", run.stderr);
     assert!(run.metric("agent_memory_peak_bytes") > 30e6 && run.metric("agent_cpu_share") > 0.0);
     assert!(run.metric("export_seconds") > 0.0);
@@ -81,7 +91,7 @@ fn healthy_and_the_environment_stays_out_of_its_report() -> Result<(), Missing> 
 }
 
 fn on_the_simulator_only_the_cpu_side_is_judged() -> Result<(), Missing> {
-    let mut run = staged("", "gpu --simulate")?.exits(3).has("cpu.delivered", "pass");
+    let mut run = with_stacks(staged("", "gpu --simulate")?)?.exits(3).has("cpu.delivered", "pass");
     for check in ["gpu.injected", "gpu.intercepted", "gpu.delivered", "cost.time"] {
         run = run.has(check, "inconclusive simulator.unsupported");
     }

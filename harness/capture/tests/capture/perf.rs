@@ -81,6 +81,8 @@ fn recorded(program: &Path, options: &str) -> Capture {
     let data = scratch.path().join("perf.data");
     let mut record = Command::new("perf");
     record.args(["record", "--no-buildid-cache", "-e", "cpu-clock:u", "-F", "199", options, "-o"]).arg(&data);
+    // Some kernels refuse kernel call chains to a user with no privileges.
+    record.arg("--user-callchains");
     // The shell prints its pid, which the program keeps.
     record.args(["sh", "-c", "echo $$; exec \"$0\""]).arg(program).stderr(Stdio::inherit());
     let pid = String::from_utf8(record.output().unwrap().stdout).unwrap().trim().parse().unwrap();

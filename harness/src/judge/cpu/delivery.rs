@@ -11,6 +11,7 @@ use crate::judge::launcher::symptom::fault;
 use crate::judge::stats::Estimate;
 use crate::judge::{causes, query};
 use crate::profiler::description::SampleClock;
+use crate::profiler::vendor;
 use crate::record::output::OutputError;
 use crate::record::query::{Found, QueryRecord};
 use crate::record::trial::TrialRecord;
@@ -138,6 +139,9 @@ fn of_stacks(case: CpuCase, known: &KnownStacks, stacks: &SortedStacks) -> Findi
             return causes::UNRESOLVED
                 .fail(format!("{observed}, and {} name no known function", count(unnamed as f64)));
         }
+        if let Some(said) = refusal_of_stacks(case) {
+            return causes::NO_PRIVILEGES.fail(format!("{observed}; without root, it said: {said}"));
+        }
         let finding = causes::TRUNCATED_STACKS.fail(observed);
         return if known.code == Code::Native { finding } else { with_python_fix(case, finding) };
     }
@@ -151,6 +155,17 @@ fn of_stacks(case: CpuCase, known: &KnownStacks, stacks: &SortedStacks) -> Findi
         return causes::TOO_SHORT.inconclusive(observed);
     }
     warnings.into_iter().next().unwrap_or(Finding::pass(observed))
+}
+
+/// Some kernels let a user without privileges sample, and refuse the stacks unless the profiler asks for the user's
+/// part alone. No way of unwinding helps then. Gives the profiler's own words on that.
+fn refusal_of_stacks<'a>(case: CpuCase<'a>) -> Option<&'a str> {
+    if !case.setup.probes_refused.as_ref()?.is_denied() {
+        return None;
+    }
+    let phrases: Vec<_> = vendor::all().flat_map(|vendor| vendor.phrases().stacks_refused).collect();
+    let mut texts = case.trial()?.trace()?.ok()?.diagnostics.iter().map(|said| said.text.as_str());
+    texts.find(|text| phrases.iter().any(|phrase| text.contains(*phrase)))
 }
 
 fn lacks_python(case: CpuCase, stacks: &SortedStacks) -> Option<Finding> {

@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use selftest_bpf::{Error, Inventory, LifeEvent, LifeKind, Ticks};
-use selftest_capture::{Capture, Clock, Frame, Stack, Timeline};
+use selftest_capture::{Capture, Clock, Diagnostic, Frame, Severity, Stack, Timeline};
 use selftest_protocol::cpu::Shape;
 
 use crate::plan::cpu::CpuPlan;
@@ -266,4 +266,24 @@ fn deaths_and_stolen_signals_have_their_own_causes() {
         trial.profilers[0].agent.as_mut().unwrap().gone = Some(Gone::Restarted { as_pid: 21 })
     });
     assert_eq!(restarted, "Fail, cpu.attached agent.restarted");
+}
+
+#[test]
+fn stacks_that_the_kernel_refused_to_a_user_are_not_blamed_on_the_unwinder() {
+    let leaves_only = |is_root: bool, said: &str| {
+        outcome(|trial, setup| {
+            deliver(trial, [114, 57, 19, 0]);
+            let Some(Ok(Delivered::Trace(trace))) = &mut trial.profilers[0].output else { panic!() };
+            trace.capture.stacks.iter_mut().for_each(|stack| stack.frames.truncate(1));
+            trace.diagnostics.push(Diagnostic { pid: None, severity: Severity::Warning, text: said.into() });
+            if !is_root {
+                setup.probes_refused =
+                    Some(Error { call: "load".into(), errno: Some(nix::libc::EPERM), detail: String::new() });
+            }
+        })
+    };
+    let refused = "Unable to configure the system to collect backtraces.";
+    assert!(leaves_only(false, refused).ends_with("cpu.delivered access.capabilities"));
+    assert!(leaves_only(true, refused).ends_with("cpu.delivered data.truncated-stacks"));
+    assert!(leaves_only(false, "Profiling has started.").ends_with("cpu.delivered data.truncated-stacks"));
 }
