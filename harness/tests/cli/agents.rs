@@ -1,4 +1,4 @@
-//! `selftest cpu` without privileges, where the delivered rung decides, on agents that are shell scripts.
+//! `selftest cpu` without privileges, where the output decides, on agents that are shell scripts.
 
 use std::fs;
 use std::process::Command;
@@ -24,7 +24,7 @@ fn agent(on_stop: &str, rest: &str) -> Run {
 }
 
 #[test]
-fn true_output_passes_with_no_witness() {
+fn true_output_passes_without_probes() {
     let run = agent("chain main 120 60 20 >$out", WITH_OUTPUT).exits(0).has("cpu.delivered", "pass");
     let run =
         run.has("cpu.attached", "skip access.capabilities").has("cpu.unwound", "skip access.capabilities");
@@ -56,7 +56,7 @@ fn output_that_is_not_this_run_s_truth_never_passes() {
 }
 
 #[test]
-fn with_neither_witness_nor_output_nothing_is_proven() {
+fn with_neither_probes_nor_output_nothing_is_proven() {
     agent(":", "ready_within = \"100ms\"").exits(3).has("cpu.delivered", "skip check.not-applicable");
     let folder = scratch();
     run(as_user(folder.path(), "cpu").arg("--json"))
@@ -162,7 +162,7 @@ fn frames_that_never_ran_fail_and_those_that_interrupt_a_leaf_do_not() {
 }
 
 #[test]
-fn more_samples_than_the_rate_allows_fail_with_no_witness() {
+fn more_samples_than_the_rate_allows_fail_without_probes() {
     let promising = format!("samples_per_sec = 40\n{WITH_OUTPUT}");
     agent("chain main 120 60 20 >$out", &promising).exits(1).has("cpu.delivered", "fail data.too-many");
 }

@@ -1,4 +1,4 @@
-//! `selftest controls`, and the witness trial's one second try.
+//! `selftest controls`, and the probed trial's one second try.
 
 use std::fs;
 

@@ -22,9 +22,9 @@ type Case = (&'static str, &'static str, fn(Run) -> Run);
 /// Lockdown cannot be lifted, so its cases are last.
 const CASES: &[Case] = &[
     ("the_probes_pass_their_own_tests", "CI=true probe-tests --skip the_objects_are", |run| run.exits(0)),
-    ("cpu_passes", "$cpu", is_witnessed),
-    ("cpu_passes_across_exec", "$cpu --shape exec", is_witnessed),
-    ("cpu_passes_perf", "$cpu --profiler perf --frame-pointers on", is_witnessed),
+    ("cpu_passes", "$cpu", is_seen_by_the_probes),
+    ("cpu_passes_across_exec", "$cpu --shape exec", is_seen_by_the_probes),
+    ("cpu_passes_perf", "$cpu --profiler perf --frame-pointers on", is_seen_by_the_probes),
     ("planted_no_attach", "$cpu --plant no-attach", |run| {
         run.exits(1).has("cpu.attached", "fail agent.not-sampling")
     }),
@@ -38,7 +38,7 @@ const CASES: &[Case] = &[
     ("planted_drop_output", "$cpu --plant drop-output", |run| {
         run.exits(1).has("cpu.unwound", "pass").has("cpu.delivered", "fail data.empty")
     }),
-    ("gpu_passes_with_the_cpu_rungs", "$gpu", |run| is_witnessed(run).has("gpu.delivered", "pass")),
+    ("gpu_passes_with_the_cpu_checks", "$gpu", |run| is_seen_by_the_probes(run).has("gpu.delivered", "pass")),
     ("without_btf_cpu_cannot_measure", "hide_btf; $cpu", |run| cannot_measure(run, "host.no-btf")),
     (
         "without_btf_perf_is_judged_by_its_output",
@@ -77,12 +77,12 @@ const CASES: &[Case] = &[
         cannot_measure(run, "access.perf-paranoid")
     }),
     ("paranoid_3_leaves_gpu_its_kernels", "with_perfmon $gpu", |run| {
-        passes_without_the_cpu_rungs(run, "access.perf-paranoid")
+        passes_without_the_cpu_checks(run, "access.perf-paranoid")
     }),
-    ("lockdown_for_integrity_stops_nothing", "lock_down integrity; $cpu", is_witnessed),
+    ("lockdown_for_integrity_stops_nothing", "lock_down integrity; $cpu", is_seen_by_the_probes),
     ("lockdown_stops_cpu", "lock_down confidentiality; $cpu", |run| cannot_measure(run, "host.lockdown")),
     ("lockdown_leaves_gpu_its_kernels", "lock_down confidentiality; $gpu", |run| {
-        passes_without_the_cpu_rungs(run, "host.lockdown")
+        passes_without_the_cpu_checks(run, "host.lockdown")
     }),
     (
         "lockdown_leaves_perf_its_output",
@@ -100,7 +100,7 @@ const CASES: &[Case] = &[
     }),
 ];
 
-fn is_witnessed(run: Run) -> Run {
+fn is_seen_by_the_probes(run: Run) -> Run {
     run.exits(0).has("cpu.attached", "pass").has("cpu.unwound", "pass").has("cpu.delivered", "pass")
 }
 
@@ -112,7 +112,7 @@ fn cannot_measure(run: Run, cause: &str) -> Run {
     run.exits(3).has("host.ready", &format!("inconclusive {cause}"))
 }
 
-fn passes_without_the_cpu_rungs(run: Run, cause: &str) -> Run {
+fn passes_without_the_cpu_checks(run: Run, cause: &str) -> Run {
     run.exits(0).has("cpu.attached", &format!("skip {cause}")).has("gpu.delivered", "pass")
 }
 

@@ -56,7 +56,7 @@ fn main() -> std::process::ExitCode {
         agents::the_real_opentelemetry_agent_in_a_guest(),
         samplers::the_reference_passes_every_shape(),
         samplers::each_planted_fault_is_caught(),
-        samplers::gpu_shows_the_cpu_rungs(),
+        samplers::gpu_shows_the_cpu_checks(),
         samplers::a_sampler_that_cannot_run_fails_no_node(),
         samplers::inside_a_pid_namespace(),
         samplers::perf_with_dwarf_and_frame_pointers(),

@@ -48,7 +48,7 @@ pub fn each_planted_fault_is_caught() -> Result<(), Missing> {
     Ok(())
 }
 
-pub fn gpu_shows_the_cpu_rungs() -> Result<(), Missing> {
+pub fn gpu_shows_the_cpu_checks() -> Result<(), Missing> {
     privileges()?;
     let healthy = passes(run(&mut simulated(""))).has("cpu.delivered", "pass");
     assert!(healthy.observed("gpu.injected").contains("a BPF probe saw it"));
