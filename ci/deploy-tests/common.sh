@@ -55,7 +55,7 @@ main_job() {
     exits 0 env SELFTEST_SIM=counters-open "$1" gpu --simulate --kernels-per-sec 10000 --pc-sampling "$sampling"
     said '^PASS \(simulated\)'
   done
-  said 'pass gpu.pc-sampling'
+  said 'pass +gpu.pc-sampling'
 }
 
 # prints TEXT COMMAND...
