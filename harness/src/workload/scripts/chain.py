@@ -16,7 +16,7 @@ CALLBACKS = 40
 THREADS = 8
 # The leaves have the same body, so their calls are their true shares: 60%, 30% and 10%.
 TURNS = 5003
-ORDER = (0, 1, 0, 0, 1, 0, 2, 0, 1, 0)
+TENTHS = (0, 0, 0, 0, 0, 0, 1, 1, 1, 2)
 
 
 class Spin:
@@ -57,10 +57,14 @@ def selftest_MARKMARK_inner(spin: Spin) -> None:
     leaves = [selftest_MARKMARK_major, selftest_MARKMARK_middle, selftest_MARKMARK_minor]
     if spin.during == WARM_UP:
         leaves = [selftest_MARKMARK_warm] * 3
+    # Leaves are drawn at random, so that no sampling period can fall in step with them. The generator is written
+    # out here, since a call of `random` would be a frame that is not known.
+    dice = id(spin)
     while spin.cue[0] == spin.during:
-        for index in ORDER:
-            leaves[index]()
-            spin.calls[index] += 1
+        dice = (dice * 6364136223846793005 + 1) % 2**64
+        drawn = TENTHS[(dice >> 33) % 10]
+        leaves[drawn]()
+        spin.calls[drawn] += 1
 
 
 def selftest_MARKMARK_deep(spin: Spin, frames: int) -> None:
