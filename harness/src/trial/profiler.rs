@@ -12,7 +12,7 @@ use super::agent::AgentProcess;
 use super::attachment::Attachment;
 use super::job::JobLauncher;
 use super::launcher::{Launch, Surroundings};
-use super::queries::{Sampling, Start, WorkDone};
+use super::queries::{Start, WorkDone};
 use super::sampler_probes::SamplerProbes;
 use crate::delivery::query::polling::Polling;
 use crate::delivery::source::{Source, TrialContext};
@@ -283,11 +283,9 @@ impl<'a> AttachedProfiler<'a> {
     /// Begins to ask for its output, and returns when an agent of ours may be stopped. It does so only once.
     pub fn begin_queries(&mut self, work: &WorkDone, probes: &SamplerProbes, deadline: &Deadline) {
         let (Some(query), Some(start)) = (&self.attachment.query, self.start.take()) else { return };
-        let (ticks_before, ticks) =
-            probes.ticks_of(self.agent.as_ref().map(AgentProcess::pids).unwrap_or_default());
-        let promised_per_sec = self.description().and_then(|agent| agent.samples_per_sec);
-        self.pollings =
-            query.pollings(work, &Sampling { promised_per_sec, ticks_before, ticks }, &start, &self.values);
+        let pids = self.agent.as_ref().map(AgentProcess::pids).unwrap_or_default();
+        let sampling = probes.sampling_by(pids, self.description().and_then(|agent| agent.samples_per_sec));
+        self.pollings = query.pollings(work, &sampling, &start, &self.values);
         self.output_due_from = work.ended;
         if self.agent.is_some() && self.is_started_by_us() {
             for polling in &mut self.pollings {

@@ -17,7 +17,7 @@ use crate::record::truth::Truth;
 
 /// The output is complete with this share of the samples. The checks allow for more loss than that.
 const COMPLETE_SHARE: f64 = 0.95;
-/// The probes' count is taken for the rate where it is further than this from the promise.
+/// A user's job may have this much less than its CPU time promises.
 const RATE_TOLERANCE: f64 = 0.2;
 /// So few samples of a user's job are not waited for.
 const FEWEST_AWAITED: f64 = 5.0;
@@ -55,6 +55,8 @@ pub struct WorkDone {
 /// What is known of how often one profiler sampled.
 pub struct Sampling {
     pub promised_per_sec: Option<u32>,
+    /// The rate that its timer was set to, as the probes saw it.
+    pub timer_per_sec: Option<f64>,
     /// The probes' count of its samples, before the measured work and in it.
     pub ticks_before: u64,
     pub ticks: u64,
@@ -161,12 +163,13 @@ fn samples_due(truth: &Truth, sampling: &Sampling) -> Due {
             samples_per_sec: promised.unwrap_or(ASSUMED_RATE.into()),
         };
     }
-    let seen_per_sec = sampling.ticks as f64 / cpu_seconds;
-    let is_kept = |rate: &f64| (seen_per_sec / rate - 1.0).abs() <= RATE_TOLERANCE;
+    // A backend counts one period of the timer for each sample. The samples for each second of CPU time would not do
+    // as the rate, since a timer runs on while a hypervisor has the CPU.
+    let samples_per_sec = sampling.timer_per_sec.or(promised).unwrap_or(ASSUMED_RATE.into());
     Due {
         of_measured_work: Some((sampling.ticks as f64 * COMPLETE_SHARE).floor().max(1.0)),
         of_warm_up: (sampling.ticks_before as f64 * COMPLETE_SHARE).floor(),
-        samples_per_sec: promised.filter(is_kept).unwrap_or(seen_per_sec),
+        samples_per_sec,
     }
 }
 
@@ -190,4 +193,32 @@ fn namesake(job: &JobTruth, names: &[String], start: &Start) -> Option<Doubt> {
         }
     }
     None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::record::truth::{Code, KnownStacks};
+
+    /// The rate for an agent that promises 20 a second, and took 195 samples in 8 s of CPU time.
+    fn rate_with_timer(timer_per_sec: Option<f64>) -> f64 {
+        let stacks = KnownStacks {
+            marker: String::new(),
+            callers: Vec::new(),
+            leaves: Vec::new(),
+            warm_up_leaf: None,
+            cpu: Duration::from_secs(8),
+            threads: 1,
+            has_frame_pointers: false,
+            difficulty: None,
+            code: Code::Native,
+        };
+        let sampling = Sampling { promised_per_sec: Some(20), timer_per_sec, ticks_before: 0, ticks: 195 };
+        samples_due(&Truth { stacks: Some(stacks), ..Truth::default() }, &sampling).samples_per_sec
+    }
+
+    #[test]
+    fn time_becomes_samples_at_the_rate_of_the_timer_whatever_a_hypervisor_took() {
+        assert_eq!([Some(20.0), Some(25.0), None].map(rate_with_timer), [20.0, 25.0, 20.0]);
+    }
 }

@@ -8,6 +8,7 @@ use nix::errno::Errno;
 use selftest_bpf::{Error, Probes, Ticks};
 use selftest_protocol::clock::now_ns;
 
+use super::queries::Sampling;
 use crate::host::meter::cpu_of;
 use crate::record::probes::{SamplerProbeRecord, TickReading};
 use crate::workload::Thread;
@@ -150,14 +151,20 @@ impl<'a> SamplerProbes<'a> {
         self.seen.after = self.ticks().unwrap_or_default();
     }
 
-    /// How often these processes sampled the workload, before the measured work and in it.
-    pub fn ticks_of(&self, owners: &[u32]) -> (u64, u64) {
-        let sum = |all: &[Ticks]| -> u64 {
-            let own = all.iter().filter(|ticks| ticks.owner_pid.is_some_and(|owner| owners.contains(&owner)));
-            own.map(|ticks| ticks.count).sum()
-        };
-        let before = sum(&self.seen.before);
-        (before, sum(&self.seen.after).saturating_sub(before))
+    /// How often these processes sampled the workload.
+    pub fn sampling_by(&self, owners: &[u32], promised_per_sec: Option<u32>) -> Sampling {
+        let is_own = |ticks: &&Ticks| ticks.owner_pid.is_some_and(|owner| owners.contains(&owner));
+        let count = |all: &[Ticks]| -> u64 { all.iter().filter(is_own).map(|ticks| ticks.count).sum() };
+        let ticks_before = count(&self.seen.before);
+        let in_all = count(&self.seen.after);
+        let own = self.seen.after.iter().filter(is_own);
+        let seconds: f64 = own.map(|ticks| ticks.period.as_secs_f64() * ticks.count as f64).sum();
+        Sampling {
+            promised_per_sec,
+            timer_per_sec: if seconds > 0.0 { Some(in_all as f64 / seconds) } else { None },
+            ticks_before,
+            ticks: in_all.saturating_sub(ticks_before),
+        }
     }
 
     pub fn finish(mut self) -> Option<SamplerProbeRecord> {
