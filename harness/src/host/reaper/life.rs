@@ -59,7 +59,11 @@ fn awaited() -> SigSet {
 
 fn obey(orders: Orders) -> io::Result<ExitStatus> {
     awaited().thread_block()?;
-    prctl::set_child_subreaper(true)?;
+    match prctl::set_child_subreaper(true) {
+        // Linux never refuses this. QEMU's emulation of another CPU does, and there a daemon goes to init.
+        Ok(()) | Err(Errno::EINVAL) => {}
+        Err(error) => return Err(error.into()),
+    }
     prctl::set_pdeathsig(Signal::SIGTERM)?;
     // Whoever kills the harness by its name must not take the reaper with it.
     prctl::set_name(c"st-reaper")?;
