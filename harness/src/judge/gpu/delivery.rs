@@ -46,7 +46,7 @@ pub fn in_trial(case: Case, trial: &TrialRecord) -> Option<Finding> {
 /// every kernel were lost, so it does not prove this one.
 pub fn unproven_if_uncounted(finding: Finding) -> Finding {
     if finding.status == Status::Warn && finding.is(causes::NOT_OBSERVABLE) {
-        Finding { status: Status::Skip, ..finding }
+        finding.with_status(Status::Skip)
     } else {
         finding
     }
